@@ -1,0 +1,1 @@
+"""Tracks and readings to anomalies. Pure: no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""The three levels of Jiang et al. 2010: point, sequence and co-occurrence anomalies."""

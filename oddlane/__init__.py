@@ -1,0 +1,1 @@
+"""What a person touches: command line, settings, report, dashboard and demo."""

@@ -1,0 +1,3 @@
+from oddlane.cli import main
+
+main(prog_name="oddlane")

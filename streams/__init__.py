@@ -1,0 +1,1 @@
+"""Messages, topics and the runners that feed the detectors."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports, and the drawings that they share with the dashboard."""

@@ -1,0 +1,43 @@
+"""A file's bytes, unpacked, up to a limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tracking.errors import InputError
+
+MOST_BYTES = 1 << 30
+MOST_EXPANSION = 200
+"""Tables pack to between a third and a fiftieth of their size. Far more than that is a bomb."""
+PIECE = 1 << 24
+OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def read_contents(path: Path) -> bytes:
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a table" if path.is_dir() else f"{path}: no such file")
+    size = path.stat().st_size
+    if size > MOST_BYTES:
+        raise InputError(f"{path} is over the limit of {MOST_BYTES >> 20} MiB; split it by time")
+    with path.open("rb") as file:
+        start = file.peek()
+        opener = next((opener for magic, opener in OPENERS.items() if start.startswith(magic)), None)
+        if opener is None:
+            return file.read()
+        limit = min(MOST_BYTES, max(PIECE, size * MOST_EXPANSION))
+        unpacked = io.BytesIO()
+        try:
+            with opener(file) as packed:
+                while unpacked.write(packed.read(PIECE)):
+                    if unpacked.tell() > limit:
+                        raise InputError(
+                            f"{path} unpacks to over the limit of {limit >> 20} MiB for its size"
+                        )
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"{path} is cut short or damaged: {error}") from error
+        return unpacked.getvalue()

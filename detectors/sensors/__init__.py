@@ -1,0 +1,1 @@
+"""Faulty sensor nodes, found from their ellipsoids (Moshtaghi et al. 2011)."""

@@ -1,0 +1,71 @@
+"""Boxes are rows of left, top, right and bottom, in the source's pixels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from tracking.tracks import Floats, Integers
+
+Flags = NDArray[np.bool_]
+
+CLASSES = ("vehicle", "car", "truck", "bus", "motorcycle", "bicycle", "pedestrian")
+MAXIMUM_OBJECTS = 2000
+"""In one frame. Matching costs the square of this."""
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What a detector saw in one frame."""
+
+    boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    """From 0 to 1, scaled so that 0.5 is enough to start a track."""
+    classes: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    """Indices into `CLASSES`."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Flags | Integers | slice) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows])
+
+
+def from_centres(centred: Floats) -> Floats:
+    """From rows of centre x, centre y, width and height."""
+    half = centred[..., 2:] / 2
+    return np.concatenate([centred[..., :2] - half, centred[..., :2] + half], axis=-1)
+
+
+def to_centres(boxes: Floats) -> Floats:
+    size = boxes[..., 2:] - boxes[..., :2]
+    return np.concatenate([boxes[..., :2] + size / 2, size], axis=-1)
+
+
+@njit(cache=True, inline="always")
+def area(box: Floats) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+@njit(cache=True, inline="always")
+def shared_area(a: Floats, b: Floats) -> float:
+    return max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
+
+
+@njit(cache=True, inline="always")
+def overlap(a: Floats, b: Floats) -> float:
+    """Intersection over union."""
+    shared = shared_area(a, b)
+    return shared / (area(a) + area(b) - shared) if shared else 0.0
+
+
+@njit(cache=True)
+def distinct(boxes: Floats, scores: Floats, most_overlap: float) -> Flags:
+    """Non-maximum suppression, blind to class, so that a van seen as car and as truck counts once."""
+    keep = np.ones(len(boxes), np.bool_)
+    for i in range(len(boxes)):
+        for j in range(i):
+            if overlap(boxes[i], boxes[j]) > most_overlap:
+                keep[i if scores[i] <= scores[j] else j] = False
+    return keep

@@ -1,0 +1,157 @@
+"""A live source that never blocks its reader, never falls behind and never gives up."""
+
+import logging
+import re
+import sys
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from tracking.errors import InputError
+from tracking.frames import DECODER_OPTIONS, Frame, check_size
+from tracking.video import StreamClock, decode, read_recording, recording_seconds
+
+TIMEOUT_SECONDS = 10.0
+"""For connecting, for each read, and for a stream that sends data but no pictures."""
+FIRST_RETRY_SECONDS = 0.5
+LONGEST_RETRY_SECONDS = 15.0
+BACKLOG_SECONDS = 1.0
+"""Frames that have waited longer than this are dropped."""
+MOST_WAITING_FRAMES = 64
+CLOCK_TOLERANCE = 2.0
+"""Seconds by which a camera's timestamps may stray from this machine's clock before they are set right."""
+
+log = logging.getLogger(__name__)
+
+
+def public_address(url: str) -> str:
+    """The address without its user, password and parameters, any of which may be a secret."""
+    if "://" not in url:
+        return url
+    scheme, rest = url.split("://", 1)
+    # Some cameras take the password in the path: /user=admin&password=x&channel=1
+    return f"{scheme}://" + re.split(r"[?#;&]|[^/]*=", rest.rpartition("@")[2])[0]
+
+
+class Camera:
+    """Decodes in a thread of its own. `url` is a stream's address, a device, or a recording to play in real time."""
+
+    def __init__(self, url: str, timeout: float = TIMEOUT_SECONDS) -> None:
+        self.address = public_address(url)
+        self.frames = 0
+        self.drops = 0
+        """Frames that were damaged, or that the reader was too slow for."""
+        self.reconnections = 0
+        self.last_frame_time: float | None = None
+        self.problem: str | None = None
+        """Why there is no picture now."""
+        self._url, self.timeout = url, timeout
+        self._is_recording = "://" not in url and not url.isdecimal() and not url.startswith("/dev/")
+        if self._is_recording:
+            recording_seconds([Path(url)])
+        self._waiting: deque[Frame] = deque()
+        self._arrival = threading.Condition()
+        self._closed = threading.Event()
+        self._clock_offset = time.time() - time.monotonic()
+
+    def open(self) -> None:
+        # A daemon, so that a read which is still timing out cannot hold up the exit.
+        threading.Thread(target=self._run, name=f"camera {self.address}", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    @property
+    def ended(self) -> bool:
+        """Whether a recording has been read to its end."""
+        return self._closed.is_set() and not self._waiting
+
+    def now(self) -> float:
+        """Unix time that follows the system's clock forwards, but never back."""
+        self._clock_offset = max(self._clock_offset, time.time() - time.monotonic())
+        return self._clock_offset + time.monotonic()
+
+    def read(self, timeout: float) -> Frame | None:
+        with self._arrival:
+            return self._waiting.popleft() if self._arrival.wait_for(lambda: self._waiting, timeout) else None
+
+    def _run(self) -> None:
+        pause = FIRST_RETRY_SECONDS
+        while not self._closed.is_set():
+            began = time.monotonic()
+            try:
+                if self._is_recording:
+                    self._play()
+                else:
+                    self._receive()
+            except InputError as error:
+                self._report(str(error))
+            except (av.FFmpegError, OSError) as error:
+                # FFmpeg's full message repeats the address, password and all.
+                self._report("no answer in time" if isinstance(error, av.ExitError) else str(error.strerror))
+            if self._is_recording:
+                self.close()
+            if (self.last_frame_time or 0) > self.now() - (time.monotonic() - began):
+                pause = FIRST_RETRY_SECONDS
+            if not self._closed.wait(pause):
+                self.reconnections += 1
+            pause = min(2 * pause, LONGEST_RETRY_SECONDS)
+
+    def _play(self) -> None:
+        shift = None
+        for frame in read_recording([Path(self._url)]):
+            shift = self.now() - frame.time if shift is None else shift
+            frame.time += shift
+            if self._closed.wait(frame.time - self.now()):
+                return
+            self._offer(frame)
+
+    def _receive(self) -> None:
+        with self._connect() as container:
+            if not container.streams.video:
+                raise InputError("it sends no video")
+            clock, shift, last_picture = StreamClock(container), None, time.monotonic()
+            for decoded in decode(container):
+                if self._closed.is_set():
+                    return
+                if time.monotonic() - last_picture > self.timeout:
+                    raise InputError("it sends no picture that can be decoded")
+                if decoded is None or decoded.is_corrupt:
+                    self.drops += 1
+                    continue
+                check_size(decoded.width, decoded.height, "it")
+                last_picture, stream_time = time.monotonic(), clock.read(decoded)
+                if shift is None or self.now() - (stream_time + shift) > CLOCK_TOLERANCE:
+                    shift = self.now() - stream_time
+                self._offer(Frame(stream_time + shift, decoded))
+        raise InputError("the stream ended")
+
+    def _connect(self) -> InputContainer:
+        options = {"rtsp_transport": "tcp", "analyzeduration": "500000", **DECODER_OPTIONS}
+        url, device_format = self._url, None
+        if "://" not in url:
+            device_format = "avfoundation" if sys.platform == "darwin" else "v4l2"
+            url = f"/dev/video{url}" if url.isdecimal() and device_format == "v4l2" else url
+        return av.open(url, format=device_format, options=options, timeout=self.timeout, metadata_errors="replace")
+
+    def _offer(self, frame: Frame) -> None:
+        if self.problem:
+            log.warning("%s is back", self.address)
+        self.problem = None
+        frame.time = max(frame.time, (self.last_frame_time or 0) + 0.001)
+        with self._arrival:
+            self._waiting.append(frame)
+            self.frames, self.last_frame_time = self.frames + 1, frame.time
+            while frame.time - self._waiting[0].time > BACKLOG_SECONDS or len(self._waiting) > MOST_WAITING_FRAMES:
+                self._waiting.popleft()
+                self.drops += 1
+            self._arrival.notify()
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("%s: %s", self.address, problem)
+        self.problem = problem

@@ -1,0 +1,79 @@
+"""Which detection belongs to which track."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from tracking.boxes import CLASSES, area, overlap, shared_area
+from tracking.tracks import Floats, Integers
+
+STRONG = 0.5
+"""The score from which a detection may start a track. Weaker ones only continue tracks."""
+STRONG_OVERLAP = 0.2
+WEAK_OVERLAP = 0.4
+PEDESTRIAN = CLASSES.index("pedestrian")
+
+
+def match(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers) -> Integers:
+    """For each detection, its track's row or -1. Strong detections choose first, then weak ones."""
+    owner = np.full(len(boxes), -1)
+    affinity = _affinity(tracks, expected, boxes, scores, classes)
+    for chosen in (scores >= STRONG, scores < STRONG):
+        (candidates,) = chosen.nonzero()
+        if len(candidates):
+            _claim(owner, affinity, candidates, *linear_sum_assignment(affinity[candidates], maximize=True))
+    return owner
+
+
+@njit(cache=True)
+def _claim(owner: Integers, affinity: Floats, candidates: Integers, picks: Integers, rows: Integers) -> None:
+    for k in range(len(picks)):
+        if affinity[candidates[picks[k]], rows[k]] > 0:
+            owner[candidates[picks[k]]] = rows[k]
+            affinity[:, rows[k]] = 0
+
+
+@njit(cache=True)
+def _affinity(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers) -> Floats:
+    affinity = np.zeros((len(boxes), len(tracks)))
+    for row in range(len(tracks)):
+        track, box = tracks[row], expected[row]
+        if not track["alive"]:
+            continue
+        # Both boxes grow by the doubt about the position, so that a fast newcomer still meets its detection.
+        dx = min(np.sqrt(track["covariance"][0, 0, 0]), (box[2] - box[0]) / 2)
+        dy = min(np.sqrt(track["covariance"][1, 0, 0]), (box[3] - box[1]) / 2)
+        grown = (box[0] - dx, box[1] - dy, box[2] + dx, box[3] + dy)
+        on_foot = track["votes"].argmax() == PEDESTRIAN
+        for i in range(len(boxes)):
+            seen = (boxes[i, 0] - dx, boxes[i, 1] - dy, boxes[i, 2] + dx, boxes[i, 3] + dy)
+            shared = overlap(grown, seen)
+            if shared < (STRONG_OVERLAP if scores[i] >= STRONG else WEAK_OVERLAP):
+                continue
+            if on_foot == (classes[i] == PEDESTRIAN) and not _turns_back(track, boxes[i]):
+                affinity[i, row] = shared + overlap(box, boxes[i])
+    return affinity
+
+
+@njit(cache=True, inline="always")
+def _turns_back(track: np.void, box: Floats) -> bool:
+    """Whether a fast track would have to reverse at once: another road user has come where it left."""
+    last, size = track["last_box"], np.sqrt(area(box))
+    vx, vy = track["mean"][0, 1], track["mean"][1, 1]
+    speed = np.hypot(vx, vy)
+    if speed < size:
+        return False
+    first_corner = ((box[0] - last[0]) * vx + (box[1] - last[1]) * vy) / speed
+    second_corner = ((box[2] - last[2]) * vx + (box[3] - last[3]) * vy) / speed
+    return min(first_corner, second_corner) < -0.1 * size and max(first_corner, second_corner) < 0.02 * size
+
+
+@njit(cache=True)
+def most_shared(boxes: Floats, others: Floats) -> Floats:
+    """For each box, the largest share of it that lies within one of the `others`."""
+    shares = np.zeros(len(boxes))
+    for i in range(len(boxes)):
+        for other in others:
+            shares[i] = max(shares[i], shared_area(boxes[i], other) / area(boxes[i]))
+    return shares

@@ -1,0 +1,68 @@
+"""Video to tracks, from a recording or from a live camera."""
+
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from tracking.camera import TIMEOUT_SECONDS, Camera
+from tracking.detection import Detector
+from tracking.follower import OUTAGE_SECONDS, Follower, spans
+from tracking.frames import Frame
+from tracking.tracks import Tracks
+from tracking.video import read_recording
+
+OnFrame = Callable[[Frame], object] | None
+
+
+def track_recording(
+    paths: Sequence[Path], detector: Detector, *, fps: float | None = None, on_frame: OnFrame = None
+) -> Iterator[Tracks]:
+    """Batches of at most 0.5 s from consecutive files. `on_frame` is called with every frame."""
+    follower = Follower(detector)
+    for frame in read_recording(paths, fps):
+        if on_frame:
+            on_frame(frame)
+        yield from follower.push(frame)
+    yield from follower.finish()
+
+
+def track_camera(
+    url: str, detector: Detector, stop: threading.Event, on_frame: OnFrame = None, timeout: float = TIMEOUT_SECONDS
+) -> "LiveTracks":
+    return LiveTracks(Camera(url, timeout), detector, stop, on_frame)
+
+
+class LiveTracks:
+    """Batches of at most 0.5 s on the Unix clock, until `stop` is set or a recording ends.
+
+    During an outage they are empty, with the fault "offline". `camera` holds the counters.
+    """
+
+    def __init__(self, camera: Camera, detector: Detector, stop: threading.Event, on_frame: OnFrame) -> None:
+        self.camera = camera
+        self._detector, self._stop, self._on_frame = detector, stop, on_frame
+
+    def __iter__(self) -> Iterator[Tracks]:
+        camera = self.camera
+        # A random prefix, so that no id comes again after a restart.
+        follower = Follower(self._detector, prefix=f"{secrets.token_hex(4)}-")
+        # A camera gets its whole time-out to connect before it is called offline.
+        accounted, deadline = camera.now(), camera.now() + camera.timeout
+        camera.open()
+        try:
+            while not self._stop.is_set() and not camera.ended:
+                frame = camera.read(timeout=0.25)
+                if frame is not None:
+                    if frame.time > accounted - 0.001:
+                        if self._on_frame:
+                            self._on_frame(frame)
+                        yield from follower.push(frame)
+                        accounted, deadline = frame.time + 0.001, camera.now() + OUTAGE_SECONDS
+                elif (now := camera.now()) > max(deadline, accounted):
+                    yield from follower.finish(accounted)
+                    yield from (Tracks(start, end, fault="offline") for start, end in spans(accounted, now))
+                    accounted = now
+            yield from follower.finish()
+        finally:
+            camera.close()

@@ -1,0 +1,62 @@
+"""The signal in pictures: its phases, their shares of the cycle, and when each one ran."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from detectors.traffic.events import SignalState
+from detectors.traffic.rules import Rules
+from oddlane.report.scene import draw_phase, road_layer
+from oddlane.report.svg import colour, tag
+from oddlane.report.view import choose_view
+from oddlane.report.words import clock, duration, short_clock
+
+ROW_SECONDS = (300, 600, 900, 1800, 3600)
+USUAL_ROWS = 10
+MOST_ROWS = 48
+
+
+def draw_splits(rules: Rules) -> Markup:
+    """A card for each phase: who has green, for how long, and what share of the cycle that is."""
+    phases = rules.signal.phases if rules.signal else []
+    view = choose_view(None, rules)
+    road = road_layer(view, rules)
+    total = sum(phase.seconds for phase in phases)
+    cards = []
+    for i, phase in enumerate(phases):
+        key = tag("i", class_="key", style=f"--colour:{colour(i)}")
+        split = tag("span", f"{phase.seconds:.0f} s · {phase.seconds / total:.0%}", class_="last number")
+        words = tag(
+            "div",
+            tag("div", tag("h3", key, rules.label(phase.name)), split, class_="row"),
+            tag("p", ", ".join(map(rules.label, phase.movements)) or "No vehicles move", class_="muted"),
+            class_="padded",
+        )
+        cards.append(tag("div", draw_phase(view, rules, phase, road), words, class_="card flush"))
+    return tag("div", *cards, class_="splits")
+
+
+def draw_timeline(rules: Rules, states: Sequence[SignalState]) -> Markup:
+    """The states, wrapped into rows like text, so that every cycle can be seen. A long run shows its end."""
+    phases = rules.signal.phases if rules.signal else []
+    colours = {phase.name: colour(i) for i, phase in enumerate(phases)}
+    length = states[-1].end - states[0].start
+    width = next((s for s in ROW_SECONDS if length <= s * USUAL_ROWS), ROW_SECONDS[-1])
+    last_row = int((states[-1].end - 1e-3) // width)
+    first_row = max(int(states[0].start // width), last_row - MOST_ROWS + 1)
+    rows: dict[int, list[Markup]] = {row: [] for row in range(first_row, last_row + 1)}
+    for state in states:
+        title = tag("title", f"{rules.label(state.state)}: {duration(state.end - state.start)}")
+        paint = f"fill:{colours.get(state.state, 'var(--muted)')}"
+        for row in range(max(int(state.start // width), first_row), last_row + 1):
+            left, right = max(state.start / width - row, 0), min(state.end / width - row, 1)
+            if right <= 0:
+                break
+            rows[row].append(tag("rect", title, x=f"{left:.2%}", width=f"{right - left:.2%}", style=paint))
+    strips = [
+        tag("span", short_clock(row * width), title=clock(row * width), class_="muted number")
+        + tag("svg", *blocks)
+        for row, blocks in rows.items()
+    ]
+    caption = f"Each row is {duration(width)}. Where it is blank, no phase could be told from the traffic."
+    return tag("figure", tag("div", *strips, class_="timeline"), tag("figcaption", caption), class_="stack")

@@ -1,0 +1,74 @@
+"""Which part of a junction is drawn, and which way up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from detectors.anomaly import Point
+from detectors.traffic.rules import Rules
+from tracking.tracks import Floats, Tracks
+
+Points = Sequence[Point] | Floats
+WIDTH = 1000
+ASPECT = 1.6
+# Approaches can be many times as long as the box, where all that matters happens.
+BOXES_ACROSS = 3.4
+
+
+@dataclass(frozen=True)
+class View:
+    """Maps the source's coordinates into a drawing that is `WIDTH` wide, with y down."""
+
+    origin: Point
+    """The source's point at the drawing's top left corner."""
+    scale: Point
+    height: float
+
+    def project(self, points: Points) -> Floats:
+        return (np.reshape(points, (-1, 2)) - self.origin) * self.scale
+
+    def line(self, points: Points) -> str:
+        """SVG path data."""
+        return "M" + " ".join(f"{value:.1f}" for value in self.project(points).ravel().tolist())
+
+
+def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
+    """The whole picture where there is one; otherwise a map, y up, of the box or of the tracks."""
+    if picture := (tracks.picture if tracks is not None else None) or (rules and rules.picture):
+        scale = WIDTH / picture[0]
+        return View((0, 0), (scale, scale), picture[1] * scale)
+    if rules and rules.box and rules.lanes:
+        box = np.array(rules.box)
+        reach = np.ptp(box, axis=0).max() * BOXES_ACROSS / 2
+        lanes = np.concatenate([lane.centre for lane in rules.lanes])
+        points = np.clip(lanes, box.mean(axis=0) - reach, box.mean(axis=0) + reach)
+    elif tracks is not None and len(tracks):
+        points = np.quantile(tracks.xy[:: len(tracks) // 5000 + 1], (0.002, 0.998), axis=0)
+    else:
+        points = np.zeros((1, 2))
+    return map_of(points)
+
+
+def map_of(points: Points) -> View:
+    left, bottom, width, height = frame_around(np.array(points), margin=0.04, least_width=1e-6)
+    return View((left, bottom + height), (WIDTH / width, -WIDTH / width), WIDTH / ASPECT)
+
+
+def frame_around(points: Floats, margin: float, least_width: float) -> tuple[float, float, float, float]:
+    """Least x, least y, width and height of a frame of the usual aspect."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    width = max(float(((high - low) * (1, ASPECT)).max()) * (1 + 2 * margin), least_width)
+    x, y = ((low + high) / 2).tolist()
+    return x - width / 2, y - width / ASPECT / 2, width, width / ASPECT
+
+
+def arrowhead(line: Floats, size: float) -> Floats | None:
+    """Corners of a triangle on the line's end, or None if the line is too short to point anywhere."""
+    # The last steps of a vehicle that stops are jitter, so the head points from further back.
+    behind = line[np.hypot(*(line - line[-1]).T) > size]
+    if not len(behind):
+        return None
+    along = (line[-1] - behind[-1]) * size / np.hypot(*(line[-1] - behind[-1]))
+    across = along[::-1] * (0.42, -0.42)
+    return line[-1] + np.array((along / 2, across - along / 2, -across - along / 2))

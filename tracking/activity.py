@@ -25,7 +25,9 @@ class Activity:
 
     def observe(self, frame: Frame) -> None:
         self._latest = frame.thumbnail
-        _, different = cv2.threshold(cv2.absdiff(self._latest, self._reference), CHANGE, 255, cv2.THRESH_BINARY)
+        _, different = cv2.threshold(
+            cv2.absdiff(self._latest, self._reference), CHANGE, 255, cv2.THRESH_BINARY
+        )
         self.changed |= different
         self.stirred = cv2.countNonZero(self.changed & self._calm) >= LEAST_POINTS
 

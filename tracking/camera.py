@@ -136,7 +136,9 @@ class Camera:
         if "://" not in url:
             device_format = "avfoundation" if sys.platform == "darwin" else "v4l2"
             url = f"/dev/video{url}" if url.isdecimal() and device_format == "v4l2" else url
-        return av.open(url, format=device_format, options=options, timeout=self.timeout, metadata_errors="replace")
+        return av.open(
+            url, format=device_format, options=options, timeout=self.timeout, metadata_errors="replace"
+        )
 
     def _offer(self, frame: Frame) -> None:
         if self.problem:
@@ -146,7 +148,10 @@ class Camera:
         with self._arrival:
             self._waiting.append(frame)
             self.frames, self.last_frame_time = self.frames + 1, frame.time
-            while frame.time - self._waiting[0].time > BACKLOG_SECONDS or len(self._waiting) > MOST_WAITING_FRAMES:
+            while (
+                frame.time - self._waiting[0].time > BACKLOG_SECONDS
+                or len(self._waiting) > MOST_WAITING_FRAMES
+            ):
                 self._waiting.popleft()
                 self.drops += 1
             self._arrival.notify()

@@ -40,7 +40,9 @@ def follow(before: Frame, after: Frame, boxes: Floats, guess: Floats) -> tuple[F
     return followed, result, size.take((0, 1, 0, 1), axis=1) * NOISE + scatter[:, None]
 
 
-def _lucas_kanade(before: Frame, after: Frame, points: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, Flags]:
+def _lucas_kanade(
+    before: Frame, after: Frame, points: np.ndarray, guess: np.ndarray
+) -> tuple[np.ndarray, Flags]:
     moved, status, _ = cv2.calcOpticalFlowPyrLK(
         before.grey,
         after.grey,
@@ -77,7 +79,8 @@ def _fit(boxes: Floats, points: Floats, moved: Floats, good: Flags) -> tuple[Fla
         growth = np.median(
             np.array(
                 [
-                    np.hypot(b[j, 0] - b[k, 0], b[j, 1] - b[k, 1]) / np.hypot(a[j, 0] - a[k, 0], a[j, 1] - a[k, 1])
+                    np.hypot(b[j, 0] - b[k, 0], b[j, 1] - b[k, 1])
+                    / np.hypot(a[j, 0] - a[k, 0], a[j, 1] - a[k, 1])
                     for j in range(len(a))
                     for k in range(j)
                 ]

@@ -14,13 +14,11 @@ from tracking.detection import Detector
 from tracking.frames import Frame
 from tracking.health import Health
 from tracking.kalman import MEMORY
-from tracking.tracker import Tracker
+from tracking.tracker import LAG_SECONDS, Tracker
 from tracking.tracks import CameraFault, Floats, Integers, Tracks
 
 STEP_SECONDS = 0.06
 """Frames closer together than this are passed over; the smoother knows what lies between."""
-LAG_SECONDS = 0.8
-"""The age of the oldest step at its release. The rest of a second is left for the detector."""
 BATCH_SECONDS = 0.5
 SHORTEST_BEAT = 0.35
 """Seconds between releases at least, so that a quick detector does not make tiny batches."""

@@ -28,7 +28,11 @@ def track_recording(
 
 
 def track_camera(
-    url: str, detector: Detector, stop: threading.Event, on_frame: OnFrame = None, timeout: float = TIMEOUT_SECONDS
+    url: str,
+    detector: Detector,
+    stop: threading.Event,
+    on_frame: OnFrame = None,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> "LiveTracks":
     return LiveTracks(Camera(url, timeout), detector, stop, on_frame)
 

@@ -37,6 +37,8 @@ STANDING_SPEED = 0.15
 CARRIED_SECONDS = 1.1
 """For how long a track that the detector misses is still shown on the word of optical flow."""
 DUPLICATE_OVERLAP = 0.7
+LAG_SECONDS = 0.8
+"""The age of the oldest step at its release. The rest of a second is left for the detector."""
 
 TRACK = np.dtype(
     [

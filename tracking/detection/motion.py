@@ -40,7 +40,9 @@ class Background:
     def look(self, frame: Frame, activity: Activity, tracked: Floats) -> tuple[Detections, bool]:
         image, shrink = frame.image, -(-max(frame.size) // WORKING_SIDE)
         if shrink > 1:
-            image = np.asarray(cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+            image = np.asarray(
+                cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+            )
         if self._mean is None:
             self._mean, self._time = image.astype(np.float32), frame.time
         mean = self._mean

@@ -27,7 +27,9 @@ class Network:
             # Pinned threads of several processes would all crowd onto the first cores.
             settings |= {"INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
         elif not any(name == device or name.startswith(f"{device}.") for name in core.available_devices):
-            raise InputError(f"there is no device {device}; this machine has {', '.join(core.available_devices)}")
+            raise InputError(
+                f"there is no device {device}; this machine has {', '.join(core.available_devices)}"
+            )
         self._request = core.compile_model(model, device, settings).create_infer_request()
         self._turn = threading.Lock()
 

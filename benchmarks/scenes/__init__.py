@@ -1,0 +1,1 @@
+"""Simulated junctions with known violations: `python -m benchmarks.scenes FOLDER [NAME...]`."""

@@ -1,0 +1,1 @@
+"""A simulated junction, its rendered video, and the run that shows Oddlane at work on them."""

@@ -1,0 +1,30 @@
+"""A pinhole camera over a flat world in metres, with z up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracking.tracks import Floats
+
+
+@dataclass(frozen=True)
+class Camera:
+    position: tuple[float, float, float]
+    focal_length: float
+    """In pixels."""
+    picture: tuple[int, int] = (1920, 1080)
+    target: tuple[float, float, float] = (0, 0, 0)
+
+    def project(self, points: Floats) -> Floats:
+        """Pixels of points (..., 3), or of points (..., 2) on the ground. NaN behind the camera."""
+        if points.shape[-1] == 2:
+            points = np.concatenate([points, np.zeros_like(points[..., :1])], axis=-1)
+        forward = np.subtract(self.target, self.position)
+        right = np.cross(forward, (0, 0, 1))
+        axes = np.array([right, np.cross(forward, right), forward])
+        seen = (points - self.position) @ (axes.T / np.linalg.norm(axes, axis=1))
+        depth = np.where(seen[..., 2:] > 0, seen[..., 2:], np.nan)
+        return self.focal_length * seen[..., :2] / depth + np.divide(self.picture, 2)
+
+    def sees(self, pixels: Floats) -> np.ndarray:
+        return ((pixels >= 0) & (pixels < self.picture)).all(axis=-1)

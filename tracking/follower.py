@@ -13,9 +13,8 @@ from tracking.boxes import Flags, to_centres
 from tracking.detection import Detector
 from tracking.frames import Frame
 from tracking.health import Health
-from tracking.kalman import MEMORY
 from tracking.tracker import LAG_SECONDS, Tracker
-from tracking.tracks import CameraFault, Floats, Integers, Tracks
+from tracking.tracks import Floats, Integers, Tracks
 
 STEP_SECONDS = 0.06
 """Frames closer together than this are passed over; the smoother knows what lies between."""
@@ -26,6 +25,8 @@ OUTAGE_SECONDS = 2.5
 """No track spans a longer gap between frames."""
 STILL_SECONDS = 60.0
 """How often the detector looks at a scene in which nothing moves."""
+INSTANT = 0.0005
+"""A span ends this long after its last frame. Frames are at least twice as far apart."""
 BORDER = 0.01
 """A box this near to the picture's edge, as a share of the picture, is cut off by it."""
 
@@ -37,31 +38,29 @@ class Follower:
         self._detector, self._prefix = detector, prefix
         self._numbers = itertools.count(1)
         self._health = Health()
-        self._fault: CameraFault | None = None
-        self._frames: deque[Frame] = deque(maxlen=MEMORY)
-        self._end = -np.inf
+        self._frames: deque[Frame] = deque()
+        """Those of the tracker's waiting steps, and always the newest step's."""
+        self._passed_over: Frame | None = None
 
     def push(self, frame: Frame) -> Iterator[Tracks]:
         """Take the next frame, and yield the batches that it settles."""
-        last = self._frames[-1] if self._frames else None
-        if last and (frame.time - last.time > OUTAGE_SECONDS or frame.size != last.size):
-            yield from self.finish(frame.time)
-        elif last and frame.time - last.time < STEP_SECONDS:
-            self._end = frame.time + 0.001
-            return
-        fault = self._health.check(frame, moving=bool(self._frames) and self._anyone_fast())
-        if fault != self._fault:
-            self._end = frame.time
-            yield from self.finish(frame.time)
-            self._fault = fault
+        if self._frames:
+            last = self._frames[-1]
+            if frame.time - last.time > OUTAGE_SECONDS or frame.size != last.size:
+                yield from self.finish(frame.time)
+            elif frame.time - last.time < STEP_SECONDS:
+                self._passed_over = frame
+                return
         if not self._frames:
             self._start(frame)
         yield from self._step(frame)
 
     def finish(self, limit: float = np.inf) -> Iterator[Tracks]:
         """End every track, and yield what was waiting, up to `limit` at most."""
+        if self._passed_over:
+            yield from self._step(self._passed_over)
         if self._frames:
-            yield from self._release(min(max(self._end, self._frames[-1].time + STEP_SECONDS), limit))
+            yield from self._release(min(self._frames[-1].time + INSTANT, limit))
             self._frames.clear()
 
     def _start(self, frame: Frame) -> None:
@@ -74,24 +73,26 @@ class Follower:
 
     def _step(self, frame: Frame) -> Iterator[Tracks]:
         tracker, interval = self._tracker, self._detector.interval
-        boxes = tracker.boxes
+        boxes, self._passed_over = tracker.boxes, None
         tracker.advance(frame.time)
         self._activity.observe(frame)
         seconds = frame.time - self._frames[-1].time if self._frames else 0.0
         if seconds:
             self._carry(self._frames[-1], frame, boxes)
         self._frames.append(frame)
+        self._health.observe(frame, self._activity.stirred and self._traffic_moves())
         # A gap counts for little, or a machine that drops frames would do nothing but detect.
         self._since_look += min(seconds, 0.2)
         key_frame = self._since_look + seconds / 2 >= interval
         if key_frame:
             self._since_look = 0.0
-            wanted = self._activity.stirred or frame.time - self._looked >= STILL_SECONDS
-            if wanted and self._fault not in ("frozen", "covered"):
+            if self._activity.stirred or frame.time - self._looked >= STILL_SECONDS:
                 self._look(frame)
         waiting = frame.time - self._released
         if (key_frame and waiting + interval > LAG_SECONDS) or waiting > LAG_SECONDS + STEP_SECONDS:
-            yield from self._release(frame.time + 0.001 - max(LAG_SECONDS - max(interval, SHORTEST_BEAT), 0))
+            yield from self._release(
+                frame.time + INSTANT - max(LAG_SECONDS - max(interval, SHORTEST_BEAT), 0)
+            )
 
     def _carry(self, before: Frame, after: Frame, boxes: Floats) -> None:
         tracker = self._tracker
@@ -106,21 +107,21 @@ class Follower:
             return
         guess = tracker.velocities[rows] * (after.time - before.time)
         followed, moved, noise = flow.follow(before, after, boxes, guess)
-        moved = self._within_picture(boxes, moved, after)
+        # An edge that the picture cuts off stays where it is: more of the vehicle may be to come.
+        moved = np.where(self._cut_off(boxes), boxes, np.clip(moved, 0, after.size * 2))
         tracker.carry(rows[followed], (to_centres(moved) - to_centres(boxes))[followed], noise[followed])
 
-    def _within_picture(self, boxes: Floats, moved: Floats, frame: Frame) -> Floats:
-        """An edge that the picture cuts off stays where it is: more of the vehicle is still to come."""
-        limits = np.array(frame.size * 2)
-        cut: Flags = np.abs(boxes - limits * (0, 0, 1, 1)) < BORDER * limits
-        return np.where(cut, boxes, np.clip(moved, 0, limits))
+    def _cut_off(self, boxes: Floats) -> Flags:
+        """For each edge, whether it lies on the picture's."""
+        limits = np.array(self._frames[-1].size * 2)
+        return np.abs(boxes - limits * (0, 0, 1, 1)) < BORDER * limits
 
     def _look(self, frame: Frame) -> None:
         tracker = self._tracker
         self._looked = frame.time
         detections, watched = self._search.look(frame, self._activity, tracker.boxes)
         self._trace_back(tracker.correct(detections, watched))
-        self._activity.explain(detections.boxes)
+        self._activity.restart(detections.boxes)
 
     def _trace_back(self, rows: Integers) -> None:
         """Follow new tracks back through the waiting frames, to where they came into view."""
@@ -137,13 +138,16 @@ class Follower:
             rows, boxes, guess = rows[followed], moved[followed], guess[followed]
             tracker.trace_back(rows, len(tracker.times) - 1 - back, boxes)
 
-    def _anyone_fast(self) -> bool:
-        return False
+    def _traffic_moves(self) -> bool:
+        """Whether a road user, wholly in the picture, covers its own length in a second."""
+        tracker, boxes = self._tracker, self._tracker.boxes
+        fast = (np.abs(tracker.velocities) > boxes[:, 2:] - boxes[:, :2]).any(axis=1)
+        return bool((fast & tracker.shown & ~self._cut_off(boxes).any(axis=1)).any())
 
     def _release(self, until: float) -> Iterator[Tracks]:
         if until <= self._released:
             return
-        batch, self._released = replace(self._tracker.release(until), fault=self._fault), until
+        batch, self._released = replace(self._tracker.release(until), fault=self._health.fault), until
         while len(self._frames) > max(len(self._tracker.times), 1):
             self._frames.popleft()
         if batch.end - batch.start <= BATCH_SECONDS:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tracking.camera import TIMEOUT_SECONDS, Camera
 from tracking.detection import Detector
-from tracking.follower import OUTAGE_SECONDS, Follower, spans
+from tracking.follower import INSTANT, OUTAGE_SECONDS, Follower, spans
 from tracking.frames import Frame
 from tracking.tracks import Tracks
 from tracking.video import read_recording
@@ -58,11 +58,11 @@ class LiveTracks:
             while not self._stop.is_set() and not camera.ended:
                 frame = camera.read(timeout=0.25)
                 if frame is not None:
-                    if frame.time > accounted - 0.001:
+                    if frame.time >= accounted:
                         if self._on_frame:
                             self._on_frame(frame)
                         yield from follower.push(frame)
-                        accounted, deadline = frame.time + 0.001, camera.now() + OUTAGE_SECONDS
+                        accounted, deadline = frame.time + INSTANT, camera.now() + OUTAGE_SECONDS
                 elif (now := camera.now()) > max(deadline, accounted):
                     yield from follower.finish(accounted)
                     yield from (Tracks(start, end, fault="offline") for start, end in spans(accounted, now))

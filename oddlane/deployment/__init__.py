@@ -1,0 +1,1 @@
+"""What the commands of the Kafka deployment share, and how `ingest` joins its parts."""

@@ -1,0 +1,77 @@
+"""A camera's past, read back from the tracks topic."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from aiokafka import TopicPartition
+
+from streams.kafka import KAFKA_FAILURES, explain, open_reader, partition_of, read_range
+from streams.messages import TrackBatch, decode
+from streams.settings import KafkaSettings
+from streams.topics import Topic
+from tracking.errors import InputError
+from tracking.tracks import Tracks, concatenate
+
+CLOCK_ERROR_SECONDS = 3600
+"""How far a camera's clock may be ahead of the broker's without its first batches being passed over."""
+BATCHES_A_CHUNK = 1000
+
+
+def read_tracks_topic(
+    kafka: KafkaSettings, camera: str, start: float = -math.inf, end: float = math.inf
+) -> Tracks:
+    """What `camera` saw between two times on its own clock, but for spans when it had a fault.
+
+    Where time went back, or the picture changed size or moved, only what came afterwards is returned.
+    """
+    try:
+        chunks = asyncio.run(_read(kafka, camera, start, end))
+    except KAFKA_FAILURES as error:
+        raise InputError(explain(kafka, error)) from None
+    if not chunks:
+        raise InputError(f"{Topic.TRACKS.on(kafka)} holds nothing from the camera {camera} for that time")
+    return concatenate(chunks)
+
+
+async def _read(kafka: KafkaSettings, camera: str, start: float, end: float) -> list[Tracks]:
+    chunks: list[Tracks] = []
+    batches: list[Tracks] = []
+    sequences: dict[str, int] = {}
+    previous: Tracks | None = None
+    async for batch in _batches(kafka, camera, start):
+        if batch.sequence <= sequences.get(batch.sender, -1):
+            continue
+        sequences[batch.sender] = batch.sequence
+        if batch.end <= start or batch.start >= end:
+            continue
+        if batch.fault:
+            previous = None if batch.fault == "moved" else previous
+            continue
+        tracks = batch.tracks()
+        if batch.start < start or batch.end > end:
+            tracks = tracks.between(max(start, batch.start), min(end, batch.end))
+        if previous is None or tracks.start < previous.end or tracks.picture != previous.picture:
+            chunks, batches = [], []
+        batches.append(previous := tracks)
+        if len(batches) == BATCHES_A_CHUNK:  # small batches take several times their rows' memory
+            chunks, batches = [*chunks, concatenate(batches)], []
+    return chunks + batches
+
+
+async def _batches(kafka: KafkaSettings, camera: str, start: float) -> AsyncIterator[TrackBatch]:
+    topic, key = Topic.TRACKS.on(kafka), camera.encode()
+    async with open_reader(kafka) as reader:
+        if not (partitions := (await reader._client.fetch_all_metadata()).partitions_for_topic(topic)):
+            return
+        where = TopicPartition(topic, partition_of(camera, len(partitions)))
+        # A batch reaches Kafka after it was seen, perhaps long after: so only the start can be looked up.
+        earliest = round(max(0, start - CLOCK_ERROR_SECONDS) * 1000)
+        if first := (await reader.offsets_for_times({where: earliest}))[where]:
+            async for record in read_range(
+                reader, where, first.offset, (await reader.end_offsets([where]))[where]
+            ):
+                if record.key == key:
+                    with suppress(InputError):  # the worker reports these
+                        yield decode(record.value or b"", TrackBatch)

@@ -1,0 +1,141 @@
+"""The traffic worker's job: a Junction for each camera, fed from the tracks topic."""
+
+import asyncio
+import math
+
+import msgspec
+from detectors.traffic.junction import Junction
+from msgspec import Struct
+from prometheus_client import Counter, Gauge
+
+from detectors.traffic.events import Findings
+from streams.messages import Events, SignalStates, TrackBatch, decode
+from streams.monitoring import log
+from streams.rules_store import Publication, RulesStore
+from streams.settings import StreamSettings
+from streams.topics import Topic
+from streams.worker.job import Job, Output, Record
+from tracking.errors import InputError
+
+REMEMBERED_SENDERS = 8
+
+OBSERVATIONS = Counter("oddlane_observations", "Observations scored")
+RULES = Gauge("oddlane_rules", "1 for the version in use; `none` while learning", ["source", "version"])
+LAST_BATCH = Gauge("oddlane_last_batch_seconds", "When Kafka took the last batch processed", ["source"])
+
+
+class Progress(Struct):
+    """What a camera keeps besides its Junction."""
+
+    publication: str | None = None
+    """Of the rules in use."""
+    seen: str | None = None
+    """The latest publication dealt with, whose rules may have been unreadable."""
+    end: float | None = None
+    """Of the last batch of the recording under way."""
+    sequences: dict[str, int] = {}
+
+
+def traffic_job(settings: StreamSettings) -> Job:
+    store = RulesStore(settings)
+
+    async def open_camera(source: str, saved: bytes | None) -> Camera:
+        if saved is None:
+            return Camera(store, source, Progress(), Junction(source, None))
+        progress, state = msgspec.msgpack.decode(saved, type=tuple[Progress, bytes])
+        if progress.publication is None:
+            return Camera(store, source, progress, Junction(source, None, state))
+        if publication := await asyncio.to_thread(store.get, source, progress.publication):
+            return Camera(store, source, progress, Junction(source, publication.rules, state))
+        log.warning("%s: the rules of its checkpoint are no longer in Redis, so it starts afresh", source)
+        return Camera(store, source, Progress(sequences=progress.sequences), Junction(source, None))
+
+    return Job("traffic", Topic.TRACKS, open_camera)
+
+
+class Camera:
+    def __init__(self, store: RulesStore, source: str, progress: Progress, junction: Junction) -> None:
+        self.store, self.source, self.progress, self.junction = store, source, progress, junction
+        self._rules_hold_until = -math.inf
+        self._reported_version = ""
+
+    async def process(self, record: Record) -> list[Output]:
+        batch, progress = decode(record.value, TrackBatch), self.progress
+        if batch.source != self.source:
+            raise InputError("`source` differs from the record's key")
+        if batch.sequence <= progress.sequences.get(batch.sender, -1):
+            return []
+        publication = await self._due_rules(record.received)
+        findings, phase = Findings(), self.junction.phase
+        if progress.end is not None and batch.start < progress.end:
+            log.warning("%s: time went back, so a new recording begins", self.source)
+            self._end_recording(findings)
+        if publication:
+            self._switch(publication, findings)
+        findings.extend(self.junction.process(batch.tracks()))
+        self._count(batch, record)
+        if batch.last:
+            self._end_recording(findings)
+        return self._messages(findings, record.offset, phase)
+
+    def save(self) -> bytes:
+        return msgspec.msgpack.encode((self.progress, self.junction.save()))
+
+    async def _due_rules(self, received: float) -> Publication | None:
+        if received < self._rules_hold_until:
+            return None
+        known, starting = self.progress.seen, self.progress.end is None
+        following, moment = await asyncio.to_thread(self.store.following, self.source, known)
+        # A recording without rules takes the first ones from its start, even if they came later.
+        if following is None or (received < moment and (known or not starting)):
+            self._rules_hold_until = moment
+            return None
+        return await asyncio.to_thread(self.store.in_force, self.source, received) or following
+
+    def _switch(self, publication: Publication, findings: Findings) -> None:
+        self.progress.seen = publication.id
+        try:
+            rules = publication.rules
+        except InputError as error:
+            log.error("%s: rules %s are not used: %s", self.source, publication.version, error)
+            return
+        self.progress.publication = publication.id
+        log.info("%s: now using rules %s", self.source, rules.version)
+        if self.progress.end is None:
+            self.junction = Junction(self.source, rules)
+        else:
+            findings.extend(self.junction.adopt(rules))
+
+    def _end_recording(self, findings: Findings) -> None:
+        findings.extend(self.junction.finish())
+        self.junction, self.progress.end = Junction(self.source, self.junction.rules), None
+
+    def _count(self, batch: TrackBatch, record: Record) -> None:
+        sequences = self.progress.sequences
+        self.progress.end, sequences[batch.sender] = batch.end, batch.sequence
+        if len(sequences) > REMEMBERED_SENDERS:
+            del sequences[next(iter(sequences))]
+        OBSERVATIONS.inc(len(batch.time))
+        LAST_BATCH.labels(self.source).set(record.received)
+        version = self.junction.rules.version if self.junction.rules else "none"
+        if version != self._reported_version:
+            RULES.remove_by_labels({"source": self.source})
+            RULES.labels(self.source, version).set(1)
+            self._reported_version = version
+
+    def _messages(self, findings: Findings, offset: int, earlier_phase: str | None) -> list[Output]:
+        lists: dict[Topic, list] = {
+            Topic.ATOMIC_EVENTS: findings.atomic_events,
+            Topic.SEQUENCE_WINDOWS: findings.sequence_windows,
+            Topic.TRANSACTIONS: findings.transactions,
+            Topic.JOURNEYS: findings.journeys,
+        }
+        messages: list[Output] = [(Topic.ANOMALIES, anomaly) for anomaly in findings.anomalies]
+        for topic, events in lists.items():
+            if events:
+                messages.append((topic, Events(version=1, source=self.source, offset=offset, events=events)))
+        if findings.signal_states or self.junction.phase != earlier_phase:
+            states, phase = findings.signal_states, self.junction.phase
+            message = SignalStates(version=1, source=self.source, offset=offset, events=states, current=phase)
+            messages.append((Topic.SIGNAL_STATES, message))
+        return messages

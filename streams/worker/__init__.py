@@ -1,0 +1,1 @@
+"""A Faust worker for any processor: checkpoints, dead letters and metrics are the same for all."""

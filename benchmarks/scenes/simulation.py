@@ -15,7 +15,7 @@ from benchmarks.scenes.network import VEHICLE_CLASSES, build_network, links, run
 from benchmarks.scenes.scene import VIEW, Green, Scene, Trip
 
 STEP = 0.2
-STALL_SECONDS, JAM_SECONDS = 35, 170
+STALL_SECONDS, JAM_SECONDS = 35, 300
 LENGTHS = {"car": 4.5, "truck": 8.5, "bicycle": 1.7, "pedestrian": 0}
 ROAD_USERS = {
     "car": {"vClass": "passenger", "speedDev": 0.1, "lcKeepRight": 0.2},

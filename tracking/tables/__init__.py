@@ -1,8 +1,28 @@
 """Tables as people save them, and the trajectories that they hold."""
 
-from tracking.tables.clock import read_times
-from tracking.tables.table import Table, read_table
-from tracking.tables.trajectories import read_many, read_tracks
-from tracking.tables.writing import write_tracks
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["Table", "read_many", "read_table", "read_times", "read_tracks", "write_tracks"]
+if TYPE_CHECKING:
+    from tracking.tables.clock import read_times as read_times
+    from tracking.tables.native import write_tracks as write_tracks
+    from tracking.tables.table import Table as Table
+    from tracking.tables.table import read_table as read_table
+    from tracking.tables.trajectories import read_many as read_many
+    from tracking.tables.trajectories import read_tracks as read_tracks
+
+_HOMES = {
+    "Table": "table",
+    "read_table": "table",
+    "read_times": "clock",
+    "read_tracks": "trajectories",
+    "read_many": "trajectories",
+    "write_tracks": "native",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Load polars on first use: a sensor node needs `layout` alone, and has little memory."""
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

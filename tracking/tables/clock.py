@@ -8,7 +8,8 @@ import polars as pl
 from dateutil import parser
 
 from tracking.errors import InputError
-from tracking.tables.table import Table, plain
+from tracking.tables.layout import plain
+from tracking.tables.table import Table
 from tracking.tracks import Floats
 
 HOUR, DAY = 3600, 86400
@@ -40,8 +41,13 @@ def read_times(table: Table, fps: float | None = None) -> Floats:
         if fps is None:
             raise InputError(f"{table.path} has frame numbers and no times; give the frame rate with --fps")
         return table.numbers(frame) / fps
+    column = table.column(name)
+    if isinstance(column.dtype, pl.Datetime):
+        return column.dt.epoch("us").to_numpy() / 1e6
+    if isinstance(column.dtype, pl.Duration):
+        return column.dt.total_microseconds().to_numpy() / 1e6
     date = table.find("date")
-    first = table.column(name).drop_nulls().head(100).cast(pl.String)
+    first = column.drop_nulls().head(100).cast(pl.String)
     if not first.str.contains(r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d").any():
         return _count_to_seconds(name, table.numbers(name))
     stamps = table.text(name)

@@ -1,24 +1,19 @@
 """A table whose columns are found by name and read as numbers or labels."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from tracking.errors import InputError
 from tracking.tables.contents import read_contents
-from tracking.tables.delimited import LINE, MOST_CELLS, read_delimited
+from tracking.tables.delimited import LINE, check_size, read_delimited
+from tracking.tables.layout import is_called
 from tracking.tracks import Floats, Integers
 
 MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
-UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
-
-
-def plain(name: str) -> str:
-    """`Track ID`, `trackId` and `track_id` are one name."""
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 @dataclass(frozen=True)
@@ -27,15 +22,15 @@ class Table:
     names: list[str]
     """As the file or `--columns` spells them. Empty for a file with neither."""
     cells: pl.DataFrame
-    """Columns by position ("0", "1", ...), then LINE."""
+    """LINE, then the columns by position: "0", "1", ..."""
 
     def __len__(self) -> int:
         return self.cells.height
 
     def find(self, *candidates: str) -> str | None:
         """The first candidate that is a column, in any letter case, with or without a unit in brackets."""
-        for candidate in map(plain, candidates):
-            found = [name for name in self.names if candidate in (plain(name), plain(UNIT.sub("", name)))]
+        for candidate in candidates:
+            found = [name for name in self.names if is_called(name, candidate)]
             if len(found) > 1:
                 raise InputError(f"{self.path} has {len(found)} columns called {found[0]}; keep one")
             if found:
@@ -125,11 +120,14 @@ def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table
 def _read_parquet(path: Path, contents: bytes) -> tuple[list[str] | None, pl.DataFrame]:
     try:
         scan = pl.scan_parquet(contents)
-        if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MOST_CELLS:
-            raise InputError(f"{path} is over the limit of {MOST_CELLS:,} cells; split it by time")
-        cells = scan.collect()
+        check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        cells = scan.select(~(cs.nested() | cs.binary())).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{path} is a Parquet file that is cut short or damaged") from error
-    return cells.columns, cells.rename({name: str(i) for i, name in enumerate(cells.columns)}).with_row_index(
-        LINE, 1
-    )
+    return by_position(cells)
+
+
+def by_position(cells: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
+    """The names and cells of a Table."""
+    positions = {name: str(i) for i, name in enumerate(cells.columns)}
+    return cells.columns, cells.rename(positions).with_row_index(LINE, 1)

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import polars as pl
 
 from tracking.errors import InputError
+from tracking.tables.table import Table
 from tracking.tracks import Tracks, concatenate
 
 VERSION = 1
 NOTE_COLUMN = "oddlane"
+Side = Annotated[int, msgspec.Meta(gt=0, le=1 << 15)]
 
 
 class Note(msgspec.Struct):
@@ -19,7 +22,26 @@ class Note(msgspec.Struct):
     version: int
     start: float
     end: float
-    picture: tuple[int, int] | None
+    picture: tuple[Side, Side] | None
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_note(table: Table) -> Note | None:
+    """The note of a file that Oddlane wrote. Several such files joined are read as anyone's table."""
+    name = table.find(NOTE_COLUMN)
+    notes = table.text(name).drop_nulls().unique() if name else []
+    try:
+        for note in notes:
+            if (version := msgspec.json.decode(note, type=_Versioned).version) > VERSION:
+                raise InputError(
+                    f"{table.path} has track format {version}, from a later Oddlane; upgrade to read it"
+                )
+        return msgspec.json.decode(notes[0], type=Note) if len(notes) == 1 else None
+    except msgspec.MsgspecError as error:
+        raise InputError(f"{table.path} has a damaged cell in its {NOTE_COLUMN} column: {error}") from error
 
 
 def write_tracks(batches: Iterable[Tracks], path: Path) -> None:

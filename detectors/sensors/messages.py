@@ -53,6 +53,8 @@ class Watermark(Struct, frozen=True, kw_only=True, tag="watermark"):
     version: Literal[1]
     network: Name
     time: Time
+    idle: bool = False
+    """No node at all has been heard until `time`. This marks them silent, and closes nothing."""
 
 
 class NodeView(Struct, frozen=True, kw_only=True):
@@ -66,7 +68,7 @@ class NodeView(Struct, frozen=True, kw_only=True):
     correlation: float
     """Between the first two channels."""
     state: str
-    """healthy, learning, or the kind of its anomaly."""
+    """healthy, learning (under a day of history), sparse (too few readings to judge), or the kind of fault."""
 
 
 class Clusters(Struct, frozen=True, kw_only=True):
@@ -105,7 +107,8 @@ def check_summary(summary: Summary) -> None:
     # Judged as a correlation matrix, so that channels in very different units are treated alike.
     scale = np.sqrt(np.abs(covariance.diagonal())).clip(1e-100)
     correlation = covariance / np.outer(scale, scale)
-    if np.abs(correlation - correlation.T).max() > 1e-4 or np.linalg.eigvalsh(correlation)[0] < -1e-4:
+    lopsided = np.abs(correlation - correlation.T).max() > 1e-4
+    if lopsided or covariance.diagonal().min() < 0 or np.linalg.eigvalsh(correlation)[0] < -1e-4:
         raise InputError(
             f"{who} has an impossible covariance: it must be symmetric and positive semidefinite"
         )

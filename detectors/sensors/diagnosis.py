@@ -1,0 +1,109 @@
+"""Anomalies of the second order: each node against its peers and its own history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detectors.sensors.baseline import DAY, Baseline, Climate, Mask, extend
+from detectors.sensors.peers import Comparison, compare
+from detectors.sensors.robust import median, typical_size
+from detectors.sensors.symptoms import (
+    GROSS,
+    Observed,
+    is_drifting,
+    is_stuck,
+    noise_severity,
+    offset_severity,
+    usual_jitter,
+)
+from tracking.tracks import Floats
+
+PROBATION = DAY / 2
+"""What is not gross must last longer than this, as sunshine does not. A window of a day does so by itself."""
+RECOVERED = 0.6
+"""The severity under which a faulty node counts as well again."""
+BASELINE_MEMORY = 60 * DAY
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    channel: int
+    severity: float
+    description: str
+    """What follows the channel's name in a sentence."""
+
+
+def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault]:
+    """The faults, by row. `past` and `climate` learn from the nodes that have none."""
+    spread = _spread(now, climate)
+    stuck = is_stuck(now, past, spread)
+    last_level = climate.level if climate.windows else median(now.mean, 0)
+    peers = compare(now.profile, past, stuck, last_level, spread)
+    noise, offset = noise_severity(now, past, spread), offset_severity(now, past, peers, spread)
+    severity = np.max([2 * GROSS * stuck, noise, offset], axis=(0, 2))
+
+    astray = severity > np.where(past.faulty, RECOVERED, 1)
+    past.astray = (past.astray + now.seconds) * astray
+    past.faulty = astray & (past.faulty | (past.astray > PROBATION) | (severity > GROSS))
+    past.errors = extend(past.errors, peers.errors)
+
+    def describe(i: int) -> tuple[str, int, str]:
+        if stuck[i].any():
+            k = int(stuck[i].argmax())
+            return "stuck", k, f"is stuck at {now.mean[i, k]:.4g}; it should vary by about {spread[k]:.2g}"
+        if noise[i].max() > offset[i].max():
+            k = int(noise[i].argmax())
+            jitter, usual = now.jitter[i, k], usual_jitter(now, past)[i, k]
+            return (
+                "noisy",
+                k,
+                f"is noisy: it jitters by {jitter:.2g} between readings, not the usual {usual:.2g}",
+            )
+        k = int(offset[i].argmax())
+        kind = "drifting" if is_drifting(past.errors[i, k]) else "offset"
+        error = np.nanmean(peers.errors[i, k])
+        side = "above" if error > 0 else "below"
+        return (
+            kind,
+            k,
+            f"is {kind}: it reads {abs(error):.3g} {side} what its peers and its own history predict",
+        )
+
+    faults = {}
+    for i in map(int, np.flatnonzero(past.faulty)):
+        kind, channel, description = describe(i)
+        faults[i] = Fault(kind, channel, float(severity[i]), description)
+    _learn(now, past, climate, peers, healthy=~astray & ~np.isnan(peers.level).any())
+    return faults
+
+
+def _spread(now: Observed, climate: Climate) -> Floats:
+    """Each channel's deviation over time. The window stands in while the climate has seen too little."""
+    spread, present = np.sqrt(climate.variance), median(now.deviation, 0)
+    rounding = np.maximum(1e-9 * np.abs(median(now.mean, 0)), 1e-30)
+    unknown = (climate.windows * now.seconds < DAY) | (spread <= rounding)
+    return np.maximum(np.maximum(spread, present * unknown), rounding)
+
+
+def _learn(now: Observed, past: Baseline, climate: Climate, peers: Comparison, healthy: Mask) -> None:
+    def share(windows: Floats) -> Floats:
+        return (healthy / np.clip(windows, 1, 1 + BASELINE_MEMORY / now.seconds))[:, None]
+
+    # A first window only shows the offset. Ten typical ones are presumed, so that one odd day counts for little.
+    waywardness = typical_size(peers.errors / peers.scatter, 2).clip(max=3)
+    past.waywardness += (
+        share(past.windows + 10) * (past.windows > 0)[:, None] * (waywardness - past.waywardness)
+    )
+    past.windows += healthy
+    reported = ~np.isnan(peers.swings)
+    precision = reported * (peers.scatter.min(axis=1, keepdims=True) / peers.scatter) ** 2
+    step = share(past.windows) * np.average(np.nan_to_num(peers.swings), axis=2, weights=precision)
+    past.offset += step
+    past.jitter += share(past.windows) * (now.jitter - past.jitter)
+    np.minimum(past.least_deviation, now.deviation, out=past.least_deviation, where=healthy[:, None])
+    # A node that is unwell or unheard is taken to have swung with its neighbours, and so keeps them.
+    swings = np.where(reported & healthy[:, None, None], peers.swings - step[..., None], peers.predicted)
+    past.swings = extend(past.swings, swings)
+    if healthy.any():
+        climate.learn(peers.level, median(now.deviation[healthy], 0), now.seconds)

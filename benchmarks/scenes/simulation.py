@@ -88,7 +88,7 @@ def _offenders(scene: Scene, seconds: float, random: Generator) -> Iterator[Elem
             yield _vehicle(
                 f"car.{kind}", kind if kind in VEHICLE_CLASSES else "car", random.choice(ways[kind]), depart
             )
-    for depart in random.uniform(0, seconds - 120, how_many(scene, "stall", seconds)):
+    for depart in random.uniform(0, seconds - 90, how_many(scene, "stall", seconds)):
         movement = random.choice(ways[""])
         stop = tag(
             "stop", lane=f"{movement[1]}out_{kerb}", endPos=random.uniform(24, 34), duration=STALL_SECONDS

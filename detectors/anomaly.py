@@ -36,6 +36,8 @@ class Anomaly(Struct, frozen=True, kw_only=True, omit_defaults=True):
     route: str | None = None
     """The route taken, which `Site.accept` can make lawful."""
     usual_route: str | None = None
+    usual_path: list[Point] | None = None
+    """The centre line of the usual route or lane, in its direction of travel."""
     other_track_id: str | None = None
     other_path: list[Point] | None = None
     post_encroachment_time: float | None = None

@@ -31,6 +31,13 @@ columns_option = click.option(
     help="Name the columns of a file that has no header; _ skips one.",
 )
 
+site_option = click.option(
+    "--site",
+    "site_file",
+    type=click.Path(path_type=Path),
+    help="TOML file of names, calibration, masks, zones and corrections.",
+)
+
 table_options = _together(
     columns_option,
     click.option(

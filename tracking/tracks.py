@@ -68,6 +68,8 @@ class Tracks:
 
 def concatenate(batches: Sequence[Tracks]) -> Tracks:
     """Join consecutive batches of one source. A track keeps the class that it had last."""
+    if len(batches) == 1:
+        return batches[0]
     classes = {name: kind for batch in batches for name, kind in zip(batch.ids, batch.classes, strict=True)}
     index = {name: i for i, name in enumerate(classes)}
     extents = [batch.extent for batch in batches if batch.extent is not None]
@@ -83,3 +85,10 @@ def concatenate(batches: Sequence[Tracks]) -> Tracks:
         extent=np.concatenate(extents) if has_boxes else None,
         picture=next((batch.picture for batch in batches if batch.picture), None),
     )
+
+
+def trusted(batches: Sequence[Tracks]) -> Tracks:
+    """What can be learned from: the batches without a fault, and of the first picture size."""
+    sound = [batch for batch in batches if not batch.fault]
+    picture = next((batch.picture for batch in sound if len(batch)), None)
+    return concatenate([b for b in sound if b.picture == picture] or [Tracks(batches[0].start, batches[-1].end)])

@@ -28,6 +28,8 @@ class SequenceWindow(Struct, frozen=True):
     zones: list[str]
     route: str | None
     edit_distance: int
+    usual: bool = True
+    """Whether the zones contain that route."""
 
 
 class Transaction(Struct, frozen=True):

@@ -26,6 +26,8 @@ class Lane(Struct, frozen=True):
     """In the direction of travel, so an inbound lane ends at its stop line."""
     left_edge: list[Point]
     right_edge: list[Point]
+    speeds: list[float] = []
+    """At each point of `centre`, the speed on the ground that 97% stay under; 0 where unknown."""
 
 
 class Route(Struct, frozen=True):
@@ -37,6 +39,14 @@ class Route(Struct, frozen=True):
     exit: str
     vehicles: int
     centre: list[Point]
+    speeds: list[float] = []
+
+
+class Evidence(Struct, frozen=True):
+    """For each lane, how often a vehicle enters or waits in a part of the cycle; 1 in its likeliest part."""
+
+    entering: dict[str, float] = {}
+    waiting: dict[str, float] = {}
 
 
 class Phase(Struct, frozen=True):
@@ -44,6 +54,11 @@ class Phase(Struct, frozen=True):
     movements: list[str]
     seconds: float
     """Usual length, the change to the next phase included."""
+    held: list[str] = []
+    """Routes that may not enter."""
+    followed_by: dict[str, float] = {}
+    green: Evidence = Evidence()
+    change: Evidence = Evidence()
 
 
 class Signal(Struct, frozen=True):
@@ -73,10 +88,31 @@ class Rules(Struct, frozen=True, kw_only=True):
     routes: list[Route]
     signal: Signal | None
     """None where no phases were found."""
+    ground: list[tuple[float, float, float]] = []
+    """Homography from the source's coordinates to metres, or to an estimate of them."""
+    rare_routes: dict[str, int] = {}
+    """Vehicles seen on each route that is not usual."""
+    usual_atoms: dict[str, list[str]] = {}
+    """For each zone, the kinds of point event that are too common there to be anomalies."""
+    usual_dwell: dict[str, float] = {}
+    """Seconds for which vehicles stand in a zone, where long stops are usual."""
+    trails: dict[str, list[tuple[Point, Point]]] = {}
+    """For pedestrians and cyclists, short steps that a usual number of them take."""
+    unjudged: list[str] = []
+    """Kinds of anomaly that so many would raise that they mean nothing here."""
+    offence_rates: dict[str, float] = {}
+    """For each level, the share of the vehicles learned from that broke it."""
+
+    def centre_of(self, name: str) -> list[Point]:
+        """The centre line of a lane or a route."""
+        return {way.name: way.centre for ways in (self.lanes, self.routes) for way in ways}[name]
 
     def label(self, name: str) -> str:
         """The engineer's words for an arm, lane, movement, route or phase."""
-        return self.site.names.get(name, name)
+        if name in self.site.names:
+            return self.site.names[name]
+        parts = (part.partition(" ") for part in name.split(">"))
+        return ">".join(self.site.names.get(arm, arm) + space + rest for arm, space, rest in parts)
 
 
 def revise(rules: Rules, site: Site) -> Rules:
@@ -91,6 +127,8 @@ def encode_rules(rules: Rules) -> bytes:
 
 
 def decode_rules(text: bytes) -> Rules:
+    if len(text) > MAXIMUM_RULES_BYTES:
+        raise InputError(f"larger than {MAXIMUM_RULES_BYTES >> 20} MB, the limit for a rules file")
     try:
         return msgspec.json.decode(text, type=Rules)
     except msgspec.DecodeError as error:

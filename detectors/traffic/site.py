@@ -37,3 +37,8 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     """Routes or movements that are unlawful, however common."""
     sensitivity: Annotated[float, Meta(ge=0, le=1)] = 0.5
     """Raising it finds more violations and raises more false alarms."""
+
+    @property
+    def patience(self) -> float:
+        """How much evidence an anomaly needs, from 2 times the default down to half."""
+        return 2 ** (1 - 2 * self.sensitivity)

@@ -1,0 +1,125 @@
+"""Lanes put together as a junction: named arms, the ways through the box, and the box's outline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+
+from detectors.anomaly import Point
+from detectors.traffic.flows import Side
+from detectors.traffic.geometry import Line, dot, lengths, median_line, to_source, transform, unit
+from detectors.traffic.lanes import LANE_WIDTH, FoundLane
+from detectors.traffic.names import COMPASS, PICTURE, lane_name, movement_name, route_name
+from detectors.traffic.rules import Arm, Lane, Route
+from tracking.tracks import Floats
+
+SPACING = 3.0  # metres between the stored points of a centre line
+
+
+@dataclass
+class Layout:
+    """Draws what was found on the ground in the source's coordinates."""
+
+    ground: Floats
+    paths: list[Floats]
+    found: list[FoundLane]
+    steps: Floats
+    """x, y and speed of the vehicles' steps."""
+
+    def __post_init__(self) -> None:
+        self._steps = KDTree(self.steps[:, :2])
+        self._middle = np.mean([lane.centre.points[-1] for lane in self.found], axis=0)
+        self._named: dict[str, FoundLane] = {}
+
+    def arms(self, in_picture: bool, previous: list[Arm]) -> list[Arm]:
+        """Pair the sides into arms and name them. An arm that lies where a previous one did keeps its name."""
+        groups = self._pair_sides()
+        ends = np.array([np.mean([side.axis.points[0] for side in group], axis=0) for group in groups])
+        positions = to_source(self.ground, ends)
+        bearings = unit(np.array(positions) - to_source(self.ground, self._middle))
+        words = PICTURE if in_picture else COMPASS
+        choices = [word + suffix for suffix in ("", *(f"-{n}" for n in range(2, len(groups) + 1))) for word in words]
+        turn = np.arange(len(choices)) * np.pi / 4
+        cost = np.degrees(np.arccos(np.clip(bearings @ [np.cos(turn), np.sin(turn)], -1, 1)))
+        cost += np.arange(len(choices)) % 2 * 20 + np.arange(len(choices)) // 8 * 60  # plain words first
+        for arm in previous:
+            if arm.name in choices:
+                was = unit(transform(self.ground, arm.position) - self._middle)
+                cost[dot(unit(ends - self._middle), was) > np.cos(np.radians(25)), choices.index(arm.name)] -= 360
+        names = [choices[column] for column in linear_sum_assignment(cost)[1]]
+
+        for name, group in zip(names, groups, strict=True):
+            own = [lane for lane in self.found if any(lane.side is side for side in group)]
+            for side in group:
+                opposite = [lane.centre.points[-1] for lane in own if lane.side is not side] or [self._middle]
+                lanes = [lane for lane in own if lane.side is side]
+                if np.mean(side.axis.project(np.array(opposite))[1]) > np.mean([lane.left for lane in lanes]):
+                    lanes.reverse()
+                self._named |= {lane_name(name, side.inbound, n): lane for n, lane in enumerate(lanes, 1)}
+        return [Arm(name, position) for name, position in zip(names, positions, strict=True)]
+
+    def _pair_sides(self) -> list[list[Side]]:
+        sides = list({id(lane.side): lane.side for lane in self.found}.values())
+        inbound, outbound = ([side for side in sides if side.inbound == way] for way in (True, False))
+        groups = [[side] for side in inbound]
+        mouths = {id(lane.side): lane.centre for lane in self.found}
+
+        def apart(a: Side, b: Side) -> float:
+            first, second = mouths[id(a)], mouths[id(b)]
+            parallel = dot(*(unit(line.points[-1] - line.points[0]) for line in (first, second))) > 0.7
+            return float(lengths(first.points[-1] - second.points[-1])) if parallel else 1e6
+
+        cost = np.array([[apart(a, b) for b in outbound] for a in inbound]).reshape(len(inbound), len(outbound))
+        paired = {b: a for a, b in zip(*linear_sum_assignment(cost), strict=True) if cost[a, b] < 45}
+        for b, side in enumerate(outbound):
+            if b in paired:
+                groups[paired[b]].append(side)
+            else:
+                groups.append([side])
+        return groups
+
+    def lanes(self) -> list[Lane]:
+        lanes = []
+        for name, lane in self._named.items():
+            line = lane.centre if lane.side.inbound else Line(lane.centre.points[::-1])
+            centre = line.between(0, line.length, SPACING)
+            half = line.normals[line.nearest(centre)] * LANE_WIDTH / 2
+            lines = (to_source(self.ground, points) for points in (centre, centre + half, centre - half))
+            lanes.append(Lane(name, name.partition(" ")[0], lane.side.inbound, *lines, self._speeds(centre)))
+        return lanes
+
+    def routes(self) -> list[Route]:
+        """Every way from lane to lane that two vehicles took, lawful or not."""
+        routes = []
+        for entry, first in self._named.items():
+            for exit, last in self._named.items():
+                members = sorted(set(first.members) & set(last.members))
+                if first.side.inbound and not last.side.inbound and len(members) >= 2:
+                    centre = self._through_box(members, first.centre.points[-1], last.centre.points[-1])
+                    names = route_name(entry, exit), movement_name(entry, exit), entry, exit
+                    routes.append(Route(*names, len(members), to_source(self.ground, centre), self._speeds(centre)))
+        return routes
+
+    def _through_box(self, members: list[int], start: Floats, end: Floats) -> Floats:
+        line = median_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
+        begins, ends = line.project(np.array([start, end]))[0]
+        return np.vstack((start, line.between(begins, ends, SPACING)[1:-1], end))
+
+    def _speeds(self, centre: Floats) -> list[float]:
+        """How fast unhindered vehicles drive around each point; 0 where too few were seen to say."""
+        nearby = (self.steps[rows, 2] for rows in self._steps.query_ball_point(centre, 12.0))
+        return [round(float(np.percentile(speeds, 97)), 1) if len(speeds) >= 30 else 0.0 for speeds in nearby]
+
+
+def box_outline(ground: Floats, routes: list[Route]) -> list[Point]:
+    """The area that the routes enclose, seen from its middle, so that corners cut inwards."""
+    lines = [Line(transform(ground, route.centre)) for route in routes]
+    edges = np.concatenate([line.points + side * LANE_WIDTH / 2 * line.normals for line in lines for side in (-1, 1)])
+    middle = np.mean([line.points[end] for line in lines for end in (0, -1)], axis=0)
+    spokes = edges - middle
+    # Sectors are counted from the farthest point, so that they turn with the junction.
+    angles = np.angle((spokes @ (1, 1j)) / (spokes[lengths(spokes).argmax()] @ (1, 1j)))
+    sectors = np.rint(angles / (2 * np.pi) * 60).astype(int) % 60
+    farthest = [np.where(sectors == sector, lengths(spokes), -1).argmax() for sector in np.unique(sectors)]
+    return to_source(ground, edges[farthest])

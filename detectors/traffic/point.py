@@ -1,0 +1,117 @@
+"""The first level: atomic events (zone, heading, moving or stopped), and the runs of them that are rare."""
+
+from detectors.traffic.events import AtomicEvent, Findings, Heading
+from detectors.traffic.incidents import Incidents
+from detectors.traffic.names import BOX
+from detectors.traffic.road_users import Oddity, RoadUser, Roster
+from detectors.traffic.rules import Rules
+from detectors.traffic.sentences import Sentences
+from detectors.traffic.zones import BESIDE, BEYOND, Station
+
+CONVINCING_METRES = {"wrong_way": 12.0, "off_road": 9.0, "too_fast": 25.0}
+CONVINCING_SAMPLES = 3  # a tracker that swaps two vehicles makes one or two wild ones
+TOO_FAST = 1.45  # times the speed that 97% stay under
+# Seconds that a vehicle may stand with nothing ahead of it, where no longer stops are usual.
+PATIENCE_ON_EXIT, PATIENCE_IN_BOX, PATIENCE_ON_APPROACH = 12.0, 60.0, 240.0
+QUEUE_GAP = 16.0  # metres, from the middle of a car to the middle of the lorry ahead
+
+
+class PointLevel:
+    def __init__(self, rules: Rules, roster: Roster, incidents: Incidents) -> None:
+        self._rules, self._roster, self._incidents = rules, roster, incidents
+        self._sentences = Sentences(rules)
+        self._patience = rules.site.patience
+        self._too_fast = 1 + (TOO_FAST - 1) * self._patience
+
+    def stepped(self, user: RoadUser, station: Station, found: Findings) -> None:
+        now = user.now
+        zone = now.area or station.zone
+        heading: Heading = "along"
+        if station.zone != BOX:  # the box has no one direction
+            agreement = user.heading_x * station.direction_x + user.heading_y * station.direction_y
+            heading = "along" if agreement > 0.5 else "against" if agreement < -0.7 else "across"
+        if user.atom != (zone, heading, True):
+            user.atom = zone, heading, True
+            found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, True))
+
+        if now.area and now.area.startswith(BESIDE):
+            kind = "off_road"
+        elif heading == "against" and now.offset < 1.3 and zone != BEYOND:
+            kind = "wrong_way"
+        elif user.speed > self._too_fast * station.usual_speed > 0 and zone != BEYOND:
+            kind = "too_fast"
+        else:
+            user.oddity = None
+            return
+        if kind not in self._rules.usual_atoms.get(zone, ()):
+            self._persist(user, kind, zone, station)
+
+    def _persist(self, user: RoadUser, kind: str, zone: str, station: Station) -> None:
+        oddity = user.note_oddity(kind)
+        evidence = oddity.metres / CONVINCING_METRES[kind]
+        if user.excluded:
+            self._prolong(user, kind, evidence)
+        elif evidence >= self._patience and oddity.samples >= CONVINCING_SAMPLES:
+            explanation = getattr(self._sentences, kind)(user, zone, station)
+            self._report(user, oddity, zone, station, evidence, explanation)
+
+    def standing(self, user: RoadUser, station: Station, found: Findings) -> None:
+        now = user.now
+        if user.atom is None:  # parked since it was first seen
+            return
+        zone, heading, was_moving = user.atom
+        if was_moving:
+            user.atom = zone, heading, False
+            found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, False))
+            user.held_up_at = user.path[-1][2]
+        least = PATIENCE_ON_APPROACH if station.inbound else PATIENCE_ON_EXIT if station.outbound else PATIENCE_IN_BOX
+        seconds = now.time - user.held_up_at
+        if seconds < least / 6:  # too early to be worth a look around
+            return
+        limit = max(least, 2 * self._rules.usual_dwell.get(zone, 0))
+        if user.excluded:
+            self._prolong(user, "stopped", seconds / limit)
+        elif zone == BEYOND or self._held_up(user, station):
+            user.held_up_at = now.time
+        elif seconds >= limit * self._patience:
+            explanation = self._sentences.stopped(user, zone, seconds, limit)
+            self._report(user, Oddity("stopped", user.held_up_at), zone, station, seconds / limit, explanation)
+
+    def _held_up(self, user: RoadUser, station: Station) -> bool:
+        """Whether something slow is ahead of it, or could be, just out of view."""
+        if station.outbound and station.remaining < QUEUE_GAP * 0.6:
+            return True
+        in_lane = station.zone != BOX
+        x, y = (station.direction_x, station.direction_y) if in_lane else (user.heading_x, user.heading_y)
+        for other in self._roster.users.values():
+            dx, dy = other.now.x - user.now.x, other.now.y - user.now.y
+            ahead, aside = dx * x + dy * y, abs(dx * y - dy * x)
+            reach = 2.2 if in_lane and other.now.kind != "pedestrian" else 6
+            if 0 < ahead < QUEUE_GAP and aside < reach and other.speed < 4:
+                return True
+        return False
+
+    def _report(
+        self, user: RoadUser, oddity: Oddity, zone: str, station: Station, evidence: float, explanation: str
+    ) -> None:
+        user.excluded = oddity.kind not in self._rules.unjudged
+        self._incidents.report(
+            user,
+            "point",
+            oddity.kind,
+            start=oddity.start,
+            place=zone,
+            score=score(evidence),
+            explanation=explanation,
+            usual_path=self._rules.centre_of(station.line),
+        )
+
+    def _prolong(self, user: RoadUser, kind: str, evidence: float) -> None:
+        anomaly = self._incidents.of(user, "point")
+        if anomaly and anomaly.kind == kind and user.now.time - anomaly.end < 5:
+            self._incidents.amend(user, "point", end=user.now.time, score=max(anomaly.score, score(evidence)))
+
+
+def score(evidence: float) -> float:
+    """0.5 where the evidence just convinces at the default sensitivity, rising towards 1."""
+    return round(1 - 0.5**evidence, 3)

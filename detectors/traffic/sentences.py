@@ -1,0 +1,99 @@
+"""Each anomaly in words: what happened, and what is usual there."""
+
+from math import dist
+
+from detectors.traffic.geometry import transform
+from detectors.traffic.ground import calibrated_ground
+from detectors.traffic.names import BOX, arm_of, is_outbound, movement_name, route_name
+from detectors.traffic.road_users import RoadUser
+from detectors.traffic.rules import Route, Rules
+from detectors.traffic.zones import BESIDE, Station
+
+import numpy as np
+
+
+class Sentences:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._lanes = {lane.name for lane in rules.lanes}
+        self._routes = {route.name: route for route in rules.routes}
+
+    def who(self, user: RoadUser) -> str:
+        return f"{'cyclist' if user.now.kind == 'bicycle' else user.now.kind} {user.now.track_id}"
+
+    def _subject(self, user: RoadUser) -> str:
+        who = self.who(user)
+        return who[0].upper() + who[1:]
+
+    def _arm(self, lane: str) -> str:
+        return self._rules.label(arm_of(lane))
+
+    def place(self, zone: str) -> str:
+        if zone in self._lanes:
+            side = "exit" if is_outbound(zone) else "approach"
+            return f"lane {zone.rpartition(' ')[2]} of the {self._arm(zone)} {side}"
+        if zone in self._routes:
+            return f"the way {self._way(self._routes[zone].entry, self._routes[zone].exit)}"
+        return "the junction box" if zone == BOX else zone
+
+    def _way(self, entry: str, exit: str) -> str:
+        return f"from {self._arm(entry)} to {self._arm(exit)}"
+
+    def wrong_way(self, user: RoadUser, zone: str, station: Station) -> str:
+        usual = "towards" if station.inbound else "away from"
+        return f"{self._subject(user)} drove the wrong way in {self.place(zone)}, where traffic runs {usual} the junction."
+
+    def off_road(self, user: RoadUser, zone: str, station: Station) -> str:
+        beside = self.place(zone.removeprefix(BESIDE))
+        return f"{self._subject(user)} left the road beside {beside}, where vehicles keep to the lanes."
+
+    def too_fast(self, user: RoadUser, zone: str, station: Station) -> str:
+        ratio = user.speed / station.usual_speed
+        if not self._rules.site.calibration:
+            speed = f"{ratio:.1f} times the speed that nearly all traffic there stays under"
+        else:
+            # The calibration may be newer than the ground on which the rules were learned.
+            to_metres = calibrated_ground(self._rules.site.calibration) @ np.linalg.inv(self._rules.ground)
+            (*before, then), (*here, now) = user.path[-2:]
+            kmh = 3.6 * dist(*transform(to_metres, [before, here])) / (now - then)
+            speed = f"{kmh:.0f} km/h, where nearly all traffic stays under {kmh / ratio:.0f} km/h"
+        return f"{self._subject(user)} drove through {self.place(zone)} at {speed}."
+
+    def stopped(self, user: RoadUser, zone: str, seconds: float, limit: float) -> str:
+        return (
+            f"{self._subject(user)} stood for {seconds:.0f} s in {self.place(zone)} with nothing in its way; "
+            f"vehicles there usually move on within {limit:.0f} s."
+        )
+
+    def route(self, user: RoadUser, kind: str, entry: str, exit: str, usual: Route | None) -> str:
+        rules, subject, way = self._rules, self._subject(user), self._way(entry, exit)
+        seen = f"{rules.rare_routes.get(route_name(entry, exit), 0):,} of the {rules.basis.vehicles:,} vehicles learned from"
+        if kind == "forbidden_route":
+            return f"{subject} went from {self.place(entry)} to {self.place(exit)}, which is marked as forbidden."
+        if kind == "u_turn":
+            return f"{subject} made a U-turn on the {self._arm(entry)} arm, as only {seen} did."
+        if usual is None or usual.movement != movement_name(entry, exit):
+            return f"{subject} went {way}, a movement that only {seen} made."
+        if kind == "wrong_lane_turn":
+            return f"{subject} went {way} out of {self.place(entry)}; that movement is usually made from {self.place(usual.entry)}."
+        return (
+            f"{subject} changed lane in the junction box, from {self.place(entry)} to {self.place(exit)}; "
+            f"traffic from that lane usually leaves by {self.place(usual.exit)}."
+        )
+
+    def against_signal(self, user: RoadUser, phase: int, other: str, encroachment: float | None) -> str:
+        assert self._rules.signal and user.passage.entry
+        green = self._rules.signal.phases[phase]
+        arms = " and ".join(dict.fromkeys(self._rules.label(name.partition(">")[0]) for name in green.movements))
+        meeting = f"{other} was" if encroachment is None else f"it passed the same spot as {other} within {encroachment:.1f} s"
+        return (
+            f"{self._subject(user)} entered from {self.place(user.passage.entry)} against the signal, during "
+            f"{self._rules.label(green.name)} (green for {arms}), when traffic going its way waits; "
+            f"{meeting}{' moving through the junction' if encroachment is None else ''}."
+        )
+
+    def off_trail(self, user: RoadUser, kind: str, zone: str) -> str:
+        people = "cyclists" if user.now.kind == "bicycle" else "pedestrians"
+        if kind == "wrong_way":
+            return f"{self._subject(user)} rode against the traffic in {self.place(zone)}, which {people} seldom do there."
+        return f"{self._subject(user)} was in the carriageway in {self.place(zone)}, away from where {people} usually go."

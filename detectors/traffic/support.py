@@ -1,0 +1,26 @@
+"""How often something must be seen to count as usual."""
+
+from math import sqrt
+
+from tracking.errors import InputError
+
+MINIMUM_VEHICLES = 50
+SETTLED_VEHICLES = 500
+
+
+class TooFewVehicles(InputError):
+    def __init__(self, seen: int, message: str = "") -> None:
+        self.seen, self.needed = seen, max(MINIMUM_VEHICLES, 2 * seen if message else 0)
+        super().__init__(
+            message
+            or f"Too little traffic to learn from: {seen} moving vehicles seen, and about {MINIMUM_VEHICLES} are "
+            f"needed for provisional rules ({SETTLED_VEHICLES} for settled ones)."
+        )
+
+
+def support(vehicles: int) -> int:
+    """The paper's 1% drops lawful turns that 0.9% take; each kind of violation runs near 0.15%.
+
+    So the share is 0.5%, and more in a small sample, where a few violators make a larger share by chance.
+    """
+    return max(2, round(0.2 * sqrt(vehicles)), round(0.005 * vehicles))

@@ -1,0 +1,83 @@
+"""The zone map: which lane, part of the box or verge a point on the ground is in."""
+
+import numpy as np
+from msgspec import Struct
+from scipy.spatial import KDTree
+
+from detectors.traffic.geometry import Line, cross, dot, inside, transform, travelled
+from detectors.traffic.names import BOX
+from detectors.traffic.road_users import Sample
+from detectors.traffic.rules import Lane, Route, Rules
+from detectors.traffic.sampling import sample
+from tracking.tracks import Integers, Tracks
+
+VERGE = 3.8  # metres from the middle of the nearest lane: clear of its edge by a vehicle's width
+BESIDE = "beside "
+BEYOND = "beyond the lanes"
+
+
+class Station(Struct, frozen=True, gc=False):
+    """A point on the centre line of a lane, or of a route through the box."""
+
+    zone: str
+    line: str
+    inbound: bool
+    outbound: bool
+    along: float
+    remaining: float
+    direction_x: float
+    direction_y: float
+    usual_speed: float
+
+
+class ZoneMap:
+    def __init__(self, rules: Rules) -> None:
+        self.ground = np.array(rules.ground)
+        self._site = rules.site
+        self._box = transform(self.ground, rules.box)
+        ways: list[Lane | Route] = [*rules.lanes, *rules.routes]
+        self.stations: list[Station] = []
+        lines, points, directions = {}, [], []
+        for way in ways:
+            centre = transform(self.ground, way.centre)
+            line = lines[way.name] = Line(centre)
+            # Stations lie between the line's points, so that zones part exactly at a stop line.
+            along = (line.along[1:] + line.along[:-1]) / 2
+            points.append(line.at(along))
+            directions.append(line.directions[1:])
+            speeds = np.interp(along, travelled(centre), way.speeds)
+            kind = (way.name, way.name, way.inbound, not way.inbound) if isinstance(way, Lane) else (BOX, way.name, False, False)
+            rows = np.column_stack((along, line.length - along, directions[-1], speeds)).tolist()
+            self.stations += [Station(*kind, *row) for row in rows]
+        self._points, self._directions = np.concatenate(points), np.concatenate(directions)
+        self._tree = KDTree(self._points)
+        self.distance_to_route = {
+            route.name: abs(lines[route.name].project(self._points)[1]).astype(np.float32) for route in rules.routes
+        }
+        """From each station."""
+
+    def locate(self, tracks: Tracks) -> tuple[Integers, list[Sample]]:
+        """The samples of whole ticks, and the tick of each."""
+        samples = sample(tracks, self._site.masks)
+        xy = transform(self.ground, samples.xy)
+        # Beyond a camera's horizon there is no ground.
+        xy = np.nan_to_num(xy, nan=1e6).clip(-1e6, 1e6)
+        distance, station = self._tree.query(xy)
+        away, direction = xy - self._points[station], self._directions[station]
+        offset = abs(cross(direction, away))
+
+        areas: list[str | None] = [None] * len(xy)
+        far = np.flatnonzero(distance > VERGE)
+        if len(far):
+            far = far[~inside(self._box, xy[far])]
+            for row, overshoot in zip(far.tolist(), abs(dot(direction[far], away[far])).tolist(), strict=True):
+                areas[row] = BEYOND if overshoot > 2 else BESIDE + self.stations[station[row]].line
+        for zone in self._site.zones:
+            if zone.name != BOX:
+                for row in np.flatnonzero(inside(zone.outline, samples.xy)).tolist():
+                    areas[row] = zone.name
+
+        track = samples.track.tolist()
+        names, kinds = map(tracks.ids.__getitem__, track), map(tracks.classes.__getitem__, track)
+        columns = samples.time.tolist(), *xy.T.tolist(), station.tolist(), offset.tolist()
+        return samples.tick, list(map(Sample, names, kinds, *columns, areas))

@@ -1,0 +1,40 @@
+"""What `mine` and `replay` say in the terminal and at the top of the report."""
+
+from collections import Counter
+
+from detectors.traffic.events import Findings
+from detectors.traffic.rules import Rules
+from detectors.traffic.support import SETTLED_VEHICLES
+
+LEVEL_WORDS = {"point": "point", "sequence": "sequence", "cooccurrence": "co-occurrence"}
+
+
+def describe_rules(rules: Rules) -> str:
+    signal = rules.signal
+    phases = f"{len(signal.phases)} signal phases in a {signal.cycle_seconds:.0f} s cycle" if signal else "no phases found"
+    parts = (f"{len(things)} {name}" for name, things in (("arms", rules.arms), ("lanes", rules.lanes), ("routes", rules.routes)))
+    return f"Rules from {rules.basis.vehicles:,} vehicles: {', '.join(parts)}, {phases}."
+
+
+def caveats(rules: Rules) -> str | None:
+    """What the rules cannot be trusted to say."""
+    notes, basis = [], rules.basis
+    if basis.provisional:
+        notes.append(
+            f"These rules are provisional: they rest on {basis.vehicles} vehicles in {(basis.end - basis.start) / 60:.0f} "
+            f"min, so a lawful but uncommon route may be reported. About {SETTLED_VEHICLES} vehicles settle them."
+        )
+    if rules.unjudged:
+        kinds = ", ".join(kind.replace("_", " ") for kind in rules.unjudged)
+        notes.append(f"Not judged, because over one vehicle in twenty would be reported: {kinds}.")
+    return " ".join(notes) or None
+
+
+def describe_findings(found: Findings) -> list[str]:
+    counted = sum(journey.movement is not None for journey in found.journeys)
+    lines = [f"{len(found.journeys):,} road users followed, {counted:,} of them counted under a movement."]
+    for level, word in LEVEL_WORDS.items():
+        kinds = Counter(anomaly.kind.replace("_", " ") for anomaly in found.anomalies if anomaly.level == level)
+        detail = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+        lines.append(f"{kinds.total():>5} {word}" + (f" ({detail})" if detail else ""))
+    return lines + [anomaly.explanation for anomaly in found.anomalies if anomaly.level == "health"][:5]

@@ -58,8 +58,9 @@ class Canvas:
 
     def lanes(self, rules: Rules, green: Sequence[str]) -> None:
         """Lane edges, and the routes of the movements that have green."""
-        edges = [self._pixels(edge) for lane in rules.lanes for edge in (lane.left_edge, lane.right_edge)]
-        routes = [self._pixels(route.centre) for route in rules.routes if route.movement in green]
+        pixels = Canvas(self.image, rules.picture)._pixels
+        edges = [pixels(edge) for lane in rules.lanes for edge in (lane.left_edge, lane.right_edge)]
+        routes = [pixels(route.centre) for route in rules.routes if route.movement in green]
         painted = self.image.copy()
         cv2.polylines(painted, edges, False, OTHER, 1, cv2.LINE_AA)
         cv2.polylines(painted, routes, False, USUAL, self._pen, cv2.LINE_AA)

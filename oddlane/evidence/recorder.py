@@ -94,12 +94,13 @@ class Recorder:
                 del self._waiting[anomaly.id]
             pictures, batches = list(self._pictures), list(self._batches)
         for anomaly in ready:
+            if not batches or self._store.find(f"{anomaly.id}.mp4"):
+                continue
             if not self._store.has_room():
                 self._report(f"the disk that holds {self._store.folder} is nearly full")
-            elif batches and not self._store.find(f"{anomaly.id}.mp4"):
-                if evidence := cut(anomaly, pictures, concatenate(batches)):
-                    self._store.save(anomaly.id, evidence)
-                    self._problem = None
+            elif evidence := cut(anomaly, pictures, concatenate(batches)):
+                self._store.save(anomaly.id, evidence)
+                self._problem = None
 
     def _report(self, problem: str) -> None:
         if problem != self._problem:

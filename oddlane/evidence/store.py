@@ -8,13 +8,11 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from oddlane.evidence.cut import Evidence
 from oddlane.evidence.pictures import Picture
-
-if TYPE_CHECKING:
-    from oddlane.settings import Settings
+from oddlane.settings import Settings
 
 RESERVE_BYTES = 500 * 10**6
 """Evidence stops while the disk has less than this free, which leaves room for the history."""
@@ -29,10 +27,11 @@ class EvidenceStore:
     most_bytes: float
 
     @classmethod
-    def from_settings(cls, settings: "Settings") -> Self:
-        folder = settings.evidence_folder or settings.data_folder / "evidence"
+    def from_settings(cls, settings: Settings) -> Self:
+        storage = settings.storage
+        folder = storage.evidence_folder or storage.folder / "evidence"
         folder.mkdir(parents=True, exist_ok=True)
-        return cls(folder, settings.keep_days * 86400, settings.evidence_gigabytes * 10**9)
+        return cls(folder, storage.keep_days * 86400, storage.evidence_gigabytes * 10**9)
 
     def has_room(self) -> bool:
         try:

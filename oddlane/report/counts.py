@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import UTC, tzinfo
 
 import numpy as np
 from markupsafe import Markup
@@ -10,7 +11,7 @@ from detectors.traffic.rules import Rules
 from oddlane.report.scene import arm_colours
 from oddlane.report.svg import tag
 from oddlane.report.view import choose_view
-from oddlane.report.words import clock, duration, plural, short_clock
+from oddlane.report.words import clock, duration, plural, short_clock, way
 
 Span = tuple[float, float]
 RADIUS = 140
@@ -27,9 +28,9 @@ def draw_turns(rules: Rules, counts: Mapping[str, int]) -> Markup:
 
     def end(arm: str, partner: str, partners: list[str], outward: float) -> complex:
         # The kerbside turn is outermost, so that one arm's ribbons do not cross.
-        ranked = sorted(partners, key=lambda p: outward * np.angle(-bearings[p] / bearings[arm] * (p != arm)))
-        ranked.sort(key=lambda p: p != arm)
-        pitch = min(SLOT, 3 * SLOT / len(ranked))
+        turns = {p: outward * np.angle(-bearings[p] / bearings[arm]) for p in partners}
+        ranked = sorted(partners, key=lambda p: (p != arm, -turns[p]))
+        pitch = min(SLOT, 3.6 * SLOT / len(ranked))
         return bearings[arm] * complex(RADIUS, outward * pitch * (ranked.index(partner) + 0.6))
 
     shapes = []
@@ -44,7 +45,7 @@ def draw_turns(rules: Rules, counts: Mapping[str, int]) -> Markup:
         shapes.append(
             tag(
                 "g",
-                tag("title", f"{rules.label(f'{a}>{b}')}: {plural(count, 'vehicle')}"),
+                tag("title", f"{way(rules, f'{a}>{b}')}: {plural(count, 'vehicle')}"),
                 tag("path", d=curve, style=f"fill:none;stroke:{colours[a]};stroke-width:{width:.1f}"),
                 tag("polygon", points=_pairs(*head), style=f"fill:{colours[a]}"),
                 tag("text", _compact(count), x=number.real, y=number.imag),
@@ -79,7 +80,9 @@ def volume_step(seconds: float) -> int:
     return next((step for step in STEPS if seconds / step <= MOST_BARS), math.ceil(seconds / MOST_BARS))
 
 
-def draw_volumes(volumes: Mapping[float, int], step: int, span: Span, gaps: Sequence[Span]) -> Markup:
+def draw_volumes(
+    volumes: Mapping[float, int], step: int, span: Span, gaps: Sequence[Span], zone: tzinfo = UTC
+) -> Markup:
     """Vehicles in each step, keyed by its start. Time that was not watched is shaded, not shown as zero."""
     start, end = span[0] // step * step, (span[1] // step + 1) * step
     top, floor = 22, 150
@@ -97,15 +100,15 @@ def draw_volumes(volumes: Mapping[float, int], step: int, span: Span, gaps: Sequ
         tag("text", f"{plural(peak, 'vehicle')} in {duration(step)}", y=top - 7),
     ]
     for first, last in gaps:
-        title = tag("title", f"Not watched from {clock(first)} to {clock(last)}")
+        title = tag("title", f"Not watched from {clock(first, zone)} to {clock(last, zone)}")
         shapes.append(tag("rect", title, class_="gap", y=top, height=floor - top, **band(first, last)))
     for time, count in volumes.items():
         height = (floor - top) * count / peak
-        title = tag("title", f"{clock(time)}: {plural(count, 'vehicle')}")
+        title = tag("title", f"{clock(time, zone)}: {plural(count, 'vehicle')}")
         place = band(time + step * 0.1, time + step * 0.9)
         shapes.append(tag("rect", title, class_="volume", y=floor - height, height=height, rx=1.5, **place))
     for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
-        moment = short_clock(start + share * (end - start), with_day=end - start > 12 * 3600)
+        moment = short_clock(start + share * (end - start), zone, with_day=end - start > 12 * 3600)
         shapes.append(tag("text", moment, x=f"{share:.0%}", y=floor + 18, text_anchor=anchor))
     return tag("svg", *shapes, class_="chart", height=floor + 24, role="img", aria_label="Vehicles over time")
 

@@ -1,6 +1,7 @@
 """The signal in pictures: its phases, their shares of the cycle, and when each one ran."""
 
 from collections.abc import Sequence
+from datetime import UTC, tzinfo
 
 from markupsafe import Markup
 
@@ -9,7 +10,7 @@ from detectors.traffic.rules import Rules
 from oddlane.report.scene import draw_phase, road_layer
 from oddlane.report.svg import colour, tag
 from oddlane.report.view import choose_view
-from oddlane.report.words import clock, duration, short_clock
+from oddlane.report.words import clock, duration, short_clock, way
 
 ROW_SECONDS = (300, 600, 900, 1800, 3600)
 USUAL_ROWS = 10
@@ -29,14 +30,18 @@ def draw_splits(rules: Rules) -> Markup:
         words = tag(
             "div",
             tag("div", tag("h3", key, rules.label(phase.name)), split, class_="row"),
-            tag("p", ", ".join(map(rules.label, phase.movements)) or "No vehicles move", class_="muted"),
+            tag(
+                "p",
+                ", ".join(way(rules, name) for name in phase.movements) or "No vehicles move",
+                class_="muted",
+            ),
             class_="padded",
         )
         cards.append(tag("div", draw_phase(view, rules, phase, road), words, class_="card flush"))
     return tag("div", *cards, class_="splits")
 
 
-def draw_timeline(rules: Rules, states: Sequence[SignalState]) -> Markup:
+def draw_timeline(rules: Rules, states: Sequence[SignalState], zone: tzinfo = UTC) -> Markup:
     """The states, wrapped into rows like text, so that every cycle can be seen. A long run shows its end."""
     phases = rules.signal.phases if rules.signal else []
     colours = {phase.name: colour(i) for i, phase in enumerate(phases)}
@@ -54,7 +59,7 @@ def draw_timeline(rules: Rules, states: Sequence[SignalState]) -> Markup:
                 break
             rows[row].append(tag("rect", title, x=f"{left:.2%}", width=f"{right - left:.2%}", style=paint))
     strips = [
-        tag("span", short_clock(row * width), title=clock(row * width), class_="muted number")
+        tag("span", short_clock(row * width, zone), title=clock(row * width, zone), class_="muted number")
         + tag("svg", *blocks)
         for row, blocks in rows.items()
     ]

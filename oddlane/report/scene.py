@@ -10,7 +10,7 @@ from detectors.anomaly import Anomaly
 from detectors.traffic.rules import Phase, Rules
 from oddlane.report.svg import colour, tag
 from oddlane.report.view import WIDTH, Points, View, arrowhead, frame_around
-from oddlane.report.words import plural
+from oddlane.report.words import plural, way
 from tracking.tracks import Floats, Tracks
 
 MOST_TRACES = 400
@@ -40,13 +40,13 @@ def picture_layer(view: View, jpeg: bytes) -> Markup:
     return tag("image", href=address, width=WIDTH, height=view.height, preserveAspectRatio="none")
 
 
-def traces_layer(view: View, tracks: Tracks) -> Markup:
-    """An even sample of the tracks: faint where there are many, in colours where there are few."""
+def traces_layer(view: View, tracks: Tracks, faint: bool) -> Markup:
+    """An even sample of the tracks: in colours if they are few and need not be faint."""
     rows = np.flatnonzero(tracks.track % (len(tracks.ids) // MOST_TRACES + 1) == 0)
     rows = rows[np.argsort(tracks.track[rows], kind="stable")]
     traces = np.split(tracks.xy[rows], np.flatnonzero(np.diff(tracks.track[rows])) + 1)
     lines = [view.line(_thin(trace)) for trace in traces if len(trace) > 1]
-    if len(lines) > FEW_TRACES:
+    if faint or len(lines) > FEW_TRACES:
         return Markup("".join(f'<path class="trace" d="{line}"/>' for line in lines))
     return Markup().join(
         tag("path", class_="trace strong", d=line, style=f"--colour:{colour(i)}")
@@ -54,7 +54,12 @@ def traces_layer(view: View, tracks: Tracks) -> Markup:
     )
 
 
-def lanes_layer(view: View, rules: Rules) -> Markup:
+def rules_layer(view: View, rules: Rules) -> Markup:
+    view = view.for_picture(rules.picture)
+    return _lanes(view, rules) + _routes(view, rules) + _names(view, rules)
+
+
+def _lanes(view: View, rules: Rules) -> Markup:
     """Lanes in their arm's colour, stop lines, the box, and the areas that the engineer drew."""
     colours = arm_colours(rules)
     shapes = [tag("path", class_="box", d=view.line(rules.box) + "Z")] if rules.box else []
@@ -74,18 +79,19 @@ def lanes_layer(view: View, rules: Rules) -> Markup:
 
 def road_layer(view: View, rules: Rules) -> Markup:
     """The lanes and the box in grey, as one element, since every small drawing repeats it."""
+    view = view.for_picture(rules.picture)
     outlines = [lane.left_edge + lane.right_edge[::-1] for lane in rules.lanes]
     return tag("path", class_="road", d="".join(view.line(o) + "Z" for o in [*outlines, rules.box] if o))
 
 
-def routes_layer(view: View, rules: Rules) -> Markup:
+def _routes(view: View, rules: Rules) -> Markup:
     """Each usual route, as wide as its traffic."""
     colours = arm_colours(rules)
     busiest = max((route.vehicles for route in rules.routes), default=0) or 1
     return Markup().join(
         tag(
             "g",
-            tag("title", f"{rules.label(route.name)}: {plural(route.vehicles, 'vehicle')}"),
+            tag("title", f"{way(rules, route.name)}: {plural(route.vehicles, 'vehicle')}"),
             _arrow(view, route.centre, colours[route.movement.split(">")[0]], head=11),
             class_="route",
             style=f"--width:{1 + 3 * (route.vehicles / busiest) ** 0.5:.1f}",
@@ -95,7 +101,7 @@ def routes_layer(view: View, rules: Rules) -> Markup:
     )
 
 
-def names_layer(view: View, rules: Rules) -> Markup:
+def _names(view: View, rules: Rules) -> Markup:
     """Each arm's name, moved along the arm until it is inside the drawing."""
     middle = view.project(rules.box or [arm.position for arm in rules.arms]).mean(axis=0)
     low, high = np.array((90, 24)), np.array((WIDTH - 90, view.height - 24))
@@ -104,7 +110,7 @@ def names_layer(view: View, rules: Rules) -> Markup:
         reach = view.project([arm.position])[0] - middle
         room = np.abs(np.where(reach > 0, high, low) - middle) / np.maximum(np.abs(reach), 1e-9)
         x, y = np.clip(middle + reach * min(1, *room), low, high).tolist()
-        names.append(tag("text", rules.label(arm.name), x=x, y=y))
+        names.append(tag("text", rules.label(arm.name), x=x, y=y, data_arm=arm.name))
     return Markup().join(names)
 
 

@@ -55,10 +55,10 @@ def write_report(
 
     layers = [tag("g", ground, id="ground")]
     if not (rules and ground):
-        layers.append(tag("g", scene.traces_layer(view, tracks), class_="learned" if rules else ""))
+        layers.append(scene.traces_layer(view, tracks, faint=rules is not None))
     if rules:
         layers.append(tag("defs", tag("g", scene.road_layer(view, rules), id="road")))
-        layers += [draw(view, rules) for draw in (scene.lanes_layer, scene.routes_layer, scene.names_layer)]
+        layers.append(scene.rules_layer(view, rules))
     backdrop = tag("use", href="#ground") + tag("use", href="#road")
 
     page = render(

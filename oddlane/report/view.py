@@ -1,7 +1,7 @@
 """Which part of a junction is drawn, and which way up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class View:
     """The source's point at the drawing's top left corner."""
     scale: Point
     height: float
+
+    def for_picture(self, picture: tuple[int, int] | None) -> "View":
+        """The same drawing, for points in a picture that may have another resolution."""
+        return replace(self, scale=(WIDTH / picture[0], self.height / picture[1])) if picture else self
 
     def project(self, points: Points) -> Floats:
         return (np.reshape(points, (-1, 2)) - self.origin) * self.scale

@@ -1,6 +1,8 @@
 """How pages word times, amounts, and the levels and kinds of anomaly."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+
+from detectors.traffic.rules import Rules
 
 # Three years after 1970. No recording runs that long, so a later time is a date.
 FIRST_DATE = 1e8
@@ -16,6 +18,11 @@ TITLES = {
 }
 
 
+def way(rules: Rules, name: str) -> str:
+    """A movement or route in the engineer's words."""
+    return rules.label(name).replace(">", " → ")
+
+
 def heading(name: str) -> str:
     return TITLES.get(name) or name.replace("_", " ").capitalize()
 
@@ -24,19 +31,19 @@ def is_date(seconds: float) -> bool:
     return FIRST_DATE <= seconds < LAST_DATE
 
 
-def clock(seconds: float) -> str:
+def clock(seconds: float, zone: tzinfo = UTC) -> str:
     """A moment: date and time where the input has them, otherwise time into the recording."""
     if is_date(seconds):
-        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        return f"{datetime.fromtimestamp(seconds, zone):%Y-%m-%d %H:%M:%S %Z}"
     minutes, second = divmod(int(abs(seconds)), 60)
     hour, minute = divmod(minutes, 60)
     return "-" * (seconds < 0) + (f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}")
 
 
-def short_clock(seconds: float, with_day: bool = False) -> str:
+def short_clock(seconds: float, zone: tzinfo, with_day: bool = False) -> str:
     """A moment on an axis."""
     if is_date(seconds):
-        return datetime.fromtimestamp(seconds, UTC).strftime("%d %b %H:%M" if with_day else "%H:%M")
+        return datetime.fromtimestamp(seconds, zone).strftime("%d %b %H:%M" if with_day else "%H:%M")
     return clock(seconds)
 
 

@@ -33,10 +33,14 @@ class Activity:
         self._changed |= different
         self.stirred = cv2.countNonZero(self._changed & self._heeded) >= LEAST_POINTS
 
+    def stirred_in(self, box: Floats) -> bool:
+        area = self._area(box)
+        return cv2.countNonZero(self._changed[area] & self._heeded[area]) >= LEAST_POINTS
+
     def restart(self, boxes: Floats) -> None:
         """Begin afresh after a look that found road users in `boxes`."""
-        for left, top, right, bottom in np.rint(boxes.clip(min=0) * self._scale).astype(int).tolist():
-            self._road[top : bottom + 1, left : right + 1] = 255
+        for box in boxes:
+            self._road[self._area(box)] = 255
         cv2.accumulateWeighted(cv2.dilate(self._changed, np.ones((5, 5))), self._restlessness, 0.2)
         heeded = (
             np.asarray(cv2.compare(self._restlessness, np.array([RESTLESS * 0.2 * 255]), cv2.CMP_LT))
@@ -47,3 +51,7 @@ class Activity:
         )
         self._reference = self._latest
         self._changed[:] = 0
+
+    def _area(self, box: Floats) -> tuple[slice, slice]:
+        left, top, right, bottom = (max(round(edge * self._scale), 0) for edge in box.tolist())
+        return np.s_[top : bottom + 1, left : right + 1]

@@ -11,6 +11,9 @@ from tracking.tracks import Floats, Integers
 Flags = NDArray[np.bool_]
 
 CLASSES = ("vehicle", "car", "truck", "bus", "motorcycle", "bicycle", "pedestrian")
+MOTORCYCLE, BICYCLE, PEDESTRIAN = map(CLASSES.index, ("motorcycle", "bicycle", "pedestrian"))
+STRONG = 0.5
+"""The score from which a detection may start a track. Weaker ones only continue tracks."""
 MAXIMUM_OBJECTS = 2000
 """In one frame. Matching costs the square of this."""
 
@@ -21,7 +24,7 @@ class Detections:
 
     boxes: Floats = field(default_factory=lambda: np.empty((0, 4)))
     scores: Floats = field(default_factory=lambda: np.empty(0))
-    """From 0 to 1, scaled so that 0.5 is enough to start a track."""
+    """From 0 to 1, on a scale that puts `STRONG` in the same place for every detector."""
     classes: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     """Indices into `CLASSES`."""
 
@@ -30,6 +33,12 @@ class Detections:
 
     def __getitem__(self, rows: Flags | Integers | slice) -> "Detections":
         return Detections(self.boxes[rows], self.scores[rows], self.classes[rows])
+
+
+def join(parts: list[Detections]) -> Detections:
+    return Detections(
+        *map(np.concatenate, zip(*((p.boxes, p.scores, p.classes) for p in parts), strict=True))
+    )
 
 
 def from_centres(centred: Floats) -> Floats:
@@ -41,6 +50,12 @@ def from_centres(centred: Floats) -> Floats:
 def to_centres(boxes: Floats) -> Floats:
     size = boxes[..., 2:] - boxes[..., :2]
     return np.concatenate([boxes[..., :2] + size / 2, size], axis=-1)
+
+
+def cut_off(boxes: Floats, picture: tuple[int, int]) -> Flags:
+    """For each edge of each box, whether it lies on the picture's."""
+    limits = np.array(picture * 2)
+    return np.abs(boxes - limits * (0, 0, 1, 1)) < 0.01 * limits
 
 
 @njit(cache=True, inline="always")
@@ -69,3 +84,13 @@ def distinct(boxes: Floats, scores: Floats, most_overlap: float) -> Flags:
             if overlap(boxes[i], boxes[j]) > most_overlap:
                 keep[i if scores[i] <= scores[j] else j] = False
     return keep
+
+
+@njit(cache=True)
+def most_shared(boxes: Floats, others: Floats) -> Floats:
+    """For each box, the largest share of it that lies within one of the `others`."""
+    shares = np.zeros(len(boxes))
+    for i in range(len(boxes)):
+        for other in others:
+            shares[i] = max(shares[i], shared_area(boxes[i], other) / area(boxes[i]))
+    return shares

@@ -5,55 +5,74 @@ import numpy as np
 from numba import njit
 
 from tracking.boxes import Flags
-from tracking.frames import Frame
+from tracking.frames import Frame, Image
 from tracking.tracks import Floats
 
 SIDE = 4
 SPREAD = 0.6
 """The share of a box's width and height that its points span. Its corners show the road."""
-WINDOW = 9
+WINDOW = 7
 LEVELS = 2
 LEAST_POINTS = 4
-ROUND_TRIP = 1.0
-"""Pixels by which a point followed there and back may miss its start."""
 NOISE = np.array([0.005, 0.005, 0.01, 0.01])
-"""The least error of a step, in box sizes."""
+"""The least error of a step in centre and size, in box sizes."""
+PATCH = 16
+"""Pixels to which a box is shrunk when it is searched for."""
+REACH = 1.2
+"""Box sizes that a road user may have moved in a step."""
+
+_LINE = np.linspace(0.5 - SPREAD / 2, 0.5 + SPREAD / 2, SIDE)
+_GRID = np.stack(np.meshgrid(_LINE, _LINE), axis=-1).reshape(-1, 2)
 
 
 def follow(before: Frame, after: Frame, boxes: Floats, guess: Floats) -> tuple[Flags, Floats, Floats]:
-    """Which boxes could be followed, where they are now, and the error of that, given a `guess` of the shift."""
+    """Which boxes could be followed, where they are now, and the error of that.
+
+    `guess` is each box's likely shift, or NaN where nothing is known.
+    """
     scale = before.grey.shape[1] / before.size[0]
-    line = np.linspace(0.5 - SPREAD / 2, 0.5 + SPREAD / 2, SIDE)
-    grid = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
+    guess = guess * scale
+    for row in np.flatnonzero(np.isnan(guess[:, 0])):
+        guess[row] = _search(before.grey, after.grey, boxes[row] * scale)
     size = boxes[:, 2:] - boxes[:, :2]
-    points = boxes[:, None, :2] + grid * size[:, None]
+    points = boxes[:, None, :2] + _GRID * size[:, None]
     good = _in_sight(points, boxes)
-    moved = points.copy()
+    moved, chosen = points.copy(), good.nonzero()
     if good.any():
-        start = (points[good] * scale).astype(np.float32)
-        hint = (guess[good.nonzero()[0]] * scale).astype(np.float32)
-        there, found = _lucas_kanade(before, after, start, start + hint)
-        back, returned = _lucas_kanade(after, before, there, there - hint)
-        moved[good] = there / scale
-        good[good.nonzero()] = found & returned & (np.abs(back - start).max(axis=1) < ROUND_TRIP)
+        start = points[chosen] * scale
+        there, found, _ = cv2.calcOpticalFlowPyrLK(
+            before.grey,
+            after.grey,
+            start.astype(np.float32),
+            (start + guess[chosen[0]]).astype(np.float32),
+            winSize=(WINDOW, WINDOW),
+            maxLevel=LEVELS,
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        )
+        moved[chosen], good[chosen] = there / scale, found.ravel()
     followed, result, scatter = _fit(boxes, points, moved, good)
     return followed, result, size.take((0, 1, 0, 1), axis=1) * NOISE + scatter[:, None]
 
 
-def _lucas_kanade(
-    before: Frame, after: Frame, points: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, Flags]:
-    moved, status, _ = cv2.calcOpticalFlowPyrLK(
-        before.grey,
-        after.grey,
-        points,
-        guess,
-        winSize=(WINDOW, WINDOW),
-        maxLevel=LEVELS,
-        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-    )
-    return moved, status.ravel() == 1
+def _search(before: Image, after: Image, box: Floats) -> Floats:
+    """A rough shift by template matching, which reaches much further than Lucas-Kanade."""
+    centre, size = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
+    step = max(np.sqrt(size.prod()) / PATCH, 1)
+
+    def around(image: Image, extent: Floats) -> np.ndarray:
+        shape = np.maximum(extent / step / 2, 2).astype(int) * 2
+        to_image = np.column_stack([np.eye(2) * step, centre - shape / 2 * step])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, to_image, shape.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    patch, area = around(before, 0.9 * size), around(after, size + 2 * REACH * np.sqrt(size.prod()))
+    likeness = cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED)
+    rows, columns = (np.arange(side) - side // 2 for side in likeness.shape)
+    # Of two look-alikes in a queue, the nearer is the one.
+    likeness -= 0.15 * np.hypot(rows[:, None], columns) / PATCH
+    row, column = np.unravel_index(likeness.argmax(), likeness.shape)
+    return np.array([columns[column], rows[row]]) * step
 
 
 @njit(cache=True)
@@ -61,7 +80,8 @@ def _in_sight(points: Floats, boxes: Floats) -> Flags:
     """Points that no nearer box covers. Nearer is lower in the picture."""
     visible = np.ones(points.shape[:2], np.bool_)
     for i in range(len(boxes)):
-        for left, top, right, bottom in boxes:
+        for j in range(len(boxes)):
+            left, top, right, bottom = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
             if bottom > boxes[i, 3] > top and left < boxes[i, 2] and right > boxes[i, 0]:
                 for k in range(points.shape[1]):
                     visible[i, k] &= not (left < points[i, k, 0] < right and top < points[i, k, 1])
@@ -76,16 +96,10 @@ def _fit(boxes: Floats, points: Floats, moved: Floats, good: Flags) -> tuple[Fla
         a, b = points[i][good[i]], moved[i][good[i]]
         if len(a) < LEAST_POINTS:
             continue
-        growth = np.median(
-            np.array(
-                [
-                    np.hypot(b[j, 0] - b[k, 0], b[j, 1] - b[k, 1])
-                    / np.hypot(a[j, 0] - a[k, 0], a[j, 1] - a[k, 1])
-                    for j in range(len(a))
-                    for k in range(j)
-                ]
-            )
-        )
+        stretches = [
+            _squared_distance(b, j, k) / _squared_distance(a, j, k) for j in range(len(a)) for k in range(j)
+        ]
+        growth = np.sqrt(np.median(np.array(stretches)))
         for axis in range(2):
             offsets = b[:, axis] - growth * a[:, axis]
             offset = np.median(offsets)
@@ -94,3 +108,8 @@ def _fit(boxes: Floats, points: Floats, moved: Floats, good: Flags) -> tuple[Fla
             result[i, axis + 2] = growth * boxes[i, axis + 2] + offset
         followed[i] = True
     return followed, result, scatter
+
+
+@njit(cache=True, inline="always")
+def _squared_distance(points: Floats, j: int, k: int) -> float:
+    return (points[j, 0] - points[k, 0]) ** 2 + (points[j, 1] - points[k, 1]) ** 2

@@ -9,14 +9,14 @@ import numpy as np
 
 from tracking import flow
 from tracking.activity import Activity
-from tracking.boxes import Flags, to_centres
+from tracking.boxes import cut_off, to_centres
 from tracking.detection import Detector
 from tracking.frames import Frame
 from tracking.health import Health
 from tracking.tracker import LAG_SECONDS, Tracker
 from tracking.tracks import Floats, Integers, Tracks
 
-STEP_SECONDS = 0.06
+STEP_SECONDS = 0.09
 """Frames closer together than this are passed over; the smoother knows what lies between."""
 BATCH_SECONDS = 0.5
 SHORTEST_BEAT = 0.35
@@ -27,8 +27,6 @@ STILL_SECONDS = 60.0
 """How often the detector looks at a scene in which nothing moves."""
 INSTANT = 0.0005
 """A span ends this long after its last frame. Frames are at least twice as far apart."""
-BORDER = 0.01
-"""A box this near to the picture's edge, as a share of the picture, is cut off by it."""
 
 
 class Follower:
@@ -65,7 +63,7 @@ class Follower:
 
     def _start(self, frame: Frame) -> None:
         self._tracker = Tracker(frame.size, self._numbers, self._prefix)
-        self._search = self._detector.new_search()
+        self._search = self._detector.new_search(frame.size)
         self._activity = Activity(frame)
         self._released = frame.time
         self._looked = -np.inf
@@ -86,7 +84,11 @@ class Follower:
         key_frame = self._since_look + seconds / 2 >= interval
         if key_frame:
             self._since_look = 0.0
-            if self._activity.stirred or frame.time - self._looked >= STILL_SECONDS:
+            if (
+                self._activity.stirred
+                or self._search.unfinished
+                or frame.time - self._looked >= STILL_SECONDS
+            ):
                 self._look(frame)
         waiting = frame.time - self._released
         if (key_frame and waiting + interval > LAG_SECONDS) or waiting > LAG_SECONDS + STEP_SECONDS:
@@ -106,15 +108,12 @@ class Follower:
             tracker.carry(rows, np.zeros_like(boxes), np.full_like(boxes, 0.01))
             return
         guess = tracker.velocities[rows] * (after.time - before.time)
+        guess[tracker.newborn[rows]] = np.nan
         followed, moved, noise = flow.follow(before, after, boxes, guess)
         # An edge that the picture cuts off stays where it is: more of the vehicle may be to come.
-        moved = np.where(self._cut_off(boxes), boxes, np.clip(moved, 0, after.size * 2))
+        inward = (moved - boxes) * (1, 1, -1, -1) > 0
+        moved = np.where(cut_off(boxes, after.size) & inward, boxes, np.clip(moved, 0, after.size * 2))
         tracker.carry(rows[followed], (to_centres(moved) - to_centres(boxes))[followed], noise[followed])
-
-    def _cut_off(self, boxes: Floats) -> Flags:
-        """For each edge, whether it lies on the picture's."""
-        limits = np.array(self._frames[-1].size * 2)
-        return np.abs(boxes - limits * (0, 0, 1, 1)) < BORDER * limits
 
     def _look(self, frame: Frame) -> None:
         tracker = self._tracker
@@ -126,7 +125,7 @@ class Follower:
     def _trace_back(self, rows: Integers) -> None:
         """Follow new tracks back through the waiting frames, to where they came into view."""
         tracker = self._tracker
-        boxes, guess = tracker.boxes[rows], np.zeros((len(rows), 2))
+        boxes, guess = tracker.boxes[rows], np.full((len(rows), 2), np.nan)
         for back in range(1, len(tracker.times)):
             if not len(rows):
                 return
@@ -142,7 +141,7 @@ class Follower:
         """Whether a road user, wholly in the picture, covers its own length in a second."""
         tracker, boxes = self._tracker, self._tracker.boxes
         fast = (np.abs(tracker.velocities) > boxes[:, 2:] - boxes[:, :2]).any(axis=1)
-        return bool((fast & tracker.shown & ~self._cut_off(boxes).any(axis=1)).any())
+        return bool((fast & tracker.shown & ~cut_off(boxes, self._frames[-1].size).any(axis=1)).any())
 
     def _release(self, until: float) -> Iterator[Tracks]:
         if until <= self._released:

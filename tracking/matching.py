@@ -5,14 +5,11 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from tracking.boxes import CLASSES, area, overlap, shared_area
+from tracking.boxes import MOTORCYCLE, PEDESTRIAN, STRONG, area, overlap
 from tracking.tracks import Floats, Integers
 
-STRONG = 0.5
-"""The score from which a detection may start a track. Weaker ones only continue tracks."""
 STRONG_OVERLAP = 0.2
 WEAK_OVERLAP = 0.4
-PEDESTRIAN = CLASSES.index("pedestrian")
 
 
 def match(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers) -> Integers:
@@ -45,15 +42,21 @@ def _affinity(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, 
         dx = min(np.sqrt(track["covariance"][0, 0, 0]), (box[2] - box[0]) / 2)
         dy = min(np.sqrt(track["covariance"][1, 0, 0]), (box[3] - box[1]) / 2)
         grown = (box[0] - dx, box[1] - dy, box[2] + dx, box[3] + dy)
-        on_foot = track["votes"].argmax() == PEDESTRIAN
+        kind = track["votes"].argmax()
         for i in range(len(boxes)):
             seen = (boxes[i, 0] - dx, boxes[i, 1] - dy, boxes[i, 2] + dx, boxes[i, 3] + dy)
             shared = overlap(grown, seen)
             if shared < (STRONG_OVERLAP if scores[i] >= STRONG else WEAK_OVERLAP):
                 continue
-            if on_foot == (classes[i] == PEDESTRIAN) and not _turns_back(track, boxes[i]):
+            if _may_be_same(kind, classes[i]) and not _turns_back(track, boxes[i]):
                 affinity[i, row] = shared + overlap(box, boxes[i])
     return affinity
+
+
+@njit(cache=True, inline="always")
+def _may_be_same(kind: int, other: int) -> bool:
+    """A rider may be taken for a pedestrian, but a car is not."""
+    return max(kind, other) < PEDESTRIAN or min(kind, other) >= MOTORCYCLE
 
 
 @njit(cache=True, inline="always")
@@ -67,13 +70,3 @@ def _turns_back(track: np.void, box: Floats) -> bool:
     first_corner = ((box[0] - last[0]) * vx + (box[1] - last[1]) * vy) / speed
     second_corner = ((box[2] - last[2]) * vx + (box[3] - last[3]) * vy) / speed
     return min(first_corner, second_corner) < -0.1 * size and max(first_corner, second_corner) < 0.02 * size
-
-
-@njit(cache=True)
-def most_shared(boxes: Floats, others: Floats) -> Floats:
-    """For each box, the largest share of it that lies within one of the `others`."""
-    shares = np.zeros(len(boxes))
-    for i in range(len(boxes)):
-        for other in others:
-            shares[i] = max(shares[i], shared_area(boxes[i], other) / area(boxes[i]))
-    return shares

@@ -13,17 +13,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracking import kalman
-from tracking.boxes import CLASSES, Detections, Flags, distinct, from_centres, to_centres
+from tracking.boxes import (
+    CLASSES,
+    STRONG,
+    Detections,
+    Flags,
+    cut_off,
+    distinct,
+    from_centres,
+    most_shared,
+    to_centres,
+)
 from tracking.kalman import RATE, VALUE
-from tracking.matching import STRONG, match
+from tracking.matching import match
 from tracking.tracks import Floats, Integers, Tracks
 
 # Noise is in units of a box's own size, so it holds near and far. The axes are x, y, width and height.
-DETECTION_NOISE = np.array([0.05, 0.05, 0.08, 0.08])
-ACCELERATION_NOISE = np.array([0.5, 0.5, 0.2, 0.2])
+DETECTION_NOISE = np.array([0.03, 0.03, 0.05, 0.05])
+ACCELERATION_NOISE = np.array([0.8, 0.8, 0.3, 0.3])
 """How far the rate drifts in a second."""
 FIRST_RATE_NOISE = np.array([3.0, 3.0, 0.3, 0.3])
 DRIFT_NOISE = 1.0
+PAT = 4
+NEAR = 0.3
+EDGE = 0.7
 
 CONFIRMING_EVIDENCE = 0.3
 """Seconds of detection at full score before a track is shown."""
@@ -34,10 +47,8 @@ STANDING_PATIENCE = 15.0
 """Seconds for which the detector may miss a track before it ends."""
 STANDING_SPEED = 0.15
 """Box sizes a second."""
-CARRIED_SECONDS = 1.1
-"""For how long a track that the detector misses is still shown on the word of optical flow."""
 DUPLICATE_OVERLAP = 0.7
-LAG_SECONDS = 0.8
+LAG_SECONDS = 0.75
 """The age of the oldest step at its release. The rest of a second is left for the detector."""
 
 TRACK = np.dtype(
@@ -81,6 +92,11 @@ class Tracker:
         return self._tracks["mean"][:, :2, RATE]
 
     @property
+    def newborn(self) -> Flags:
+        """Tracks that have been seen in one frame only, and so have no velocity."""
+        return self._tracks["shown_from"] == self._tracks["shown_until"]
+
+    @property
     def alive(self) -> Flags:
         return self._tracks["alive"]
 
@@ -102,9 +118,7 @@ class Tracker:
         """Fuse the `change` in centre and size that optical flow measured over this step."""
         rate, variance = change / self._seconds, (noise * DRIFT_NOISE / self._seconds) ** 2
         kalman.update(self._tracks, rows, RATE, rate, variance, len(self.times))
-        tracks = self._tracks
-        trusted = tracks["missed"][rows] <= np.minimum(tracks["evidence"][rows], CARRIED_SECONDS)
-        tracks["shown_until"][rows[trusted]] = self._time
+        self._tracks["shown_until"][rows[self._tracks["missed"][rows] == 0]] = self._time
 
     def end(self, rows: Integers | Flags) -> None:
         self._tracks["alive"][rows] = False
@@ -124,7 +138,11 @@ class Tracker:
         tracks["missed"] += look * watched
         self._credit(rows, seen, look)
         self._expire()
-        return self._begin(found[~matched & (found.scores >= STRONG)], look)
+        new = found[~matched & (found.scores >= STRONG)]
+        if len(new):
+            # A box that mostly lies on a known road user is often a part of it, and has to be surer.
+            new = new[new.scores >= STRONG + NEAR * most_shared(new.boxes, seen.boxes)]
+        return self._begin(new, look)
 
     def trace_back(self, rows: Integers, slot: int, boxes: Floats) -> None:
         """Say where new tracks were at the waiting step `slot`, going back one step at a time."""
@@ -195,7 +213,9 @@ class Tracker:
         # An unseen track keeps its size, and a standing one its place.
         tracks["mean"][rows, 2:, RATE] = 0
         tracks["mean"][rows[standing], :2, RATE] = 0
-        patience = np.minimum(np.where(standing, STANDING_PATIENCE, MOVING_PATIENCE), 4 * evidence)
+        patience = np.minimum(np.where(standing, STANDING_PATIENCE, MOVING_PATIENCE), PAT * evidence)
+        if self.picture:
+            patience[cut_off(self.boxes[rows], self.picture).any(axis=1) & ~standing] = EDGE
         tracks["alive"][rows] = tracks["missed"][rows] <= patience
 
     def _begin(self, seen: Detections, look: float) -> Integers:

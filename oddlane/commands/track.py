@@ -13,7 +13,7 @@ from tracking.errors import InputError
 if TYPE_CHECKING:
     from tracking.tracks import Tracks
 
-MOTOR_VEHICLES = ("vehicle", "car", "truck", "bus", "motorcycle")
+MOTOR_VEHICLES = ("vehicle", "car", "truck", "bus")
 
 
 @click.command(epilog="Example: oddlane track junction.mp4 --out tracks.csv")

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 class Search(Protocol):
     """One camera's use of a detector."""
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether it wants another look even if nothing moves."""
+
     def look(self, frame: Frame, activity: Activity, tracked: Floats) -> tuple[Detections, Flags | bool]:
         """What is in the frame, and which of the `tracked` boxes this look could have seen."""
 
@@ -28,7 +32,7 @@ class Detector(Protocol):
     def interval(self) -> float:
         """Seconds between key frames while anything moves."""
 
-    def new_search(self) -> Search: ...
+    def new_search(self, picture: tuple[int, int]) -> Search: ...
 
 
 def load_detector(

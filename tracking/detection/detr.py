@@ -25,14 +25,14 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 REPOSITORY, WEIGHTS = "facebook/detr-resnet-50", "model.safetensors"
 PIXELS, INTERVAL = 512 * 640, 0.5
-FAST_PIXELS, FAST_INTERVAL = 416 * 512, 0.8
-WEAKEST, STRONG = 0.3, 0.8
+FAST_PIXELS, FAST_INTERVAL = 448 * 576, 0.75
+WEAKEST, STRONG = 0.2, 0.85
 
 
 def load_detr(model_folder: Path | None, fast: bool, device: str, threads: int | None) -> NetworkDetector:
     pixels, interval = (FAST_PIXELS, FAST_INTERVAL) if fast else (PIXELS, INTERVAL)
     network = Network(_model(find_weights(model_folder)), device, threads)
-    return NetworkDetector(Detr(network, pixels), pixels, interval)
+    return NetworkDetector(Detr(network, pixels), pixels, interval, tiles_per_look=1 if fast else 2)
 
 
 class Detr:

@@ -28,11 +28,13 @@ class MotionDetector:
     def __init__(self, fast: bool) -> None:
         self.interval = 0.3 if fast else 0.15
 
-    def new_search(self) -> "Background":
+    def new_search(self, picture: tuple[int, int]) -> "Background":
         return Background()
 
 
 class Background:
+    unfinished = False
+
     def __init__(self) -> None:
         self._mean: np.ndarray | None = None
         self._time = 0.0

@@ -17,7 +17,7 @@ from tracking.detection.search import NetworkDetector
 from tracking.errors import InputError
 from tracking.frames import Image
 
-INTERVAL, FAST_INTERVAL = 0.3, 0.7
+INTERVAL, FAST_INTERVAL = 0.5, 0.75
 USUAL_SIDE = 640
 """For a model that takes pictures of any size."""
 COCO = 80
@@ -52,7 +52,7 @@ def load_onnx(path: Path, fast: bool, device: str, threads: int | None) -> Netwo
     detector = OnnxModel(
         network, size, _family(model, size, path), [_fixed_input(i, size) for i in model.inputs[1:]]
     )
-    return NetworkDetector(detector, size[0] * size[1], FAST_INTERVAL if fast else INTERVAL)
+    return NetworkDetector(detector, size[0] * size[1], FAST_INTERVAL if fast else INTERVAL, tiles_per_look=1)
 
 
 @dataclass(frozen=True)

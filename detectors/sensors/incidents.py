@@ -21,7 +21,7 @@ class Incidents:
     def is_silent(self, node: str) -> bool:
         return node in self.open and self.open[node].level == "health"
 
-    def fault(self, summary: Summary, verdict: Verdict) -> list[Anomaly]:
+    def fault(self, summary: Summary, verdict: Verdict, now: float) -> list[Anomaly]:
         node, fault = summary.node, verdict.fault
         level: Level = "group" if verdict.companions else "node"
         channel = summary.channels[fault.channel]
@@ -36,7 +36,7 @@ class Incidents:
             kind=fault.kind,
             start=earlier.start if earlier else summary.start,
             end=summary.end,
-            detected_at=earlier.detected_at if earlier else summary.end,
+            detected_at=earlier.detected_at if earlier else now,
             score=round(fault.severity / (1 + fault.severity), 3),
             explanation=f"Node {node}'s {channel} {fault.description}.{_company(verdict.companions)}",
             node=node,

@@ -51,7 +51,7 @@ def judge(summaries: Sequence[Summary], past: Baseline, climate: Climate, method
         faults = _set_apart(means, covariances, clustering)
         groups = {i: np.flatnonzero(clustering.labels == clustering.labels[i]).tolist() for i in faults}
     else:
-        groups = _groups(faults, between, len(summaries))
+        groups = _groups(faults, between, past.astray)
 
     verdicts: dict[str, Verdict | None] = {summaries[i].node: None for i in judged}
     for i, fault in faults.items():
@@ -82,12 +82,13 @@ def _set_apart(means: Floats, covariances: Floats, clustering: Clustering) -> di
     return faults
 
 
-def _groups(faults: dict[int, Fault], between: Dissimilarity, count: int) -> dict[int, list[int]]:
-    """The third order: nodes with the same fault whose ellipsoids are nearer each other than any sound one."""
+def _groups(faults: dict[int, Fault], between: Dissimilarity, astray: Floats) -> dict[int, list[int]]:
+    """The third order: nodes that got the same fault within a day of each other, and whose ellipsoids are
+    nearer to each other than to any sound node's."""
     if not faults:
         return {}
     faulty = np.array(list(faults))
-    sound = np.setdiff1d(np.arange(count), faulty)
+    sound = np.setdiff1d(np.arange(len(astray)), faulty)
     to_sound = np.array([between(i, sound).min(initial=np.inf) for i in faulty[:, None]])
     symptom = np.unique([f"{fault.kind} {fault.channel}" for fault in faults.values()], return_inverse=True)[
         1
@@ -95,6 +96,7 @@ def _groups(faults: dict[int, Fault], between: Dissimilarity, count: int) -> dic
     alike = (vat_image(between, faulty) < np.minimum.outer(to_sound, to_sound)) & (
         symptom[:, None] == symptom
     )
+    alike &= np.abs(astray[faulty, None] - astray[faulty]) <= DAY
     return {i: faulty[row].tolist() for i, row in zip(faults, alike, strict=True)}
 
 

@@ -17,6 +17,8 @@ LATEST_TIME = 1e10
 PARTS = 12
 """A window's profile has this many equal parts."""
 
+NODE_STATES = ("healthy", "learning", "sparse", "offset", "drifting", "stuck", "noisy", "apart", "silent")
+
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Time = Annotated[float, Meta(ge=-LATEST_TIME, le=LATEST_TIME)]
 Value = Annotated[float, Meta(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]

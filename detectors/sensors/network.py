@@ -83,7 +83,8 @@ class Network:
 
     def _close(self, state: State, end: float) -> list[Clusters | Anomaly]:
         summaries = [summary for _, summary in sorted(state.waiting.pop(end).items())]
-        start, incidents = end - state.window, state.incidents
+        start, newest = end - state.window, max(summary.last for summary in summaries)
+        incidents = state.incidents
         published: list[Clusters | Anomaly] = [*_find_silent(state, start), *_enrol(state, summaries)]
         row_of = {node: row for row, node in enumerate(state.heard)}
         rows = np.array([row_of[summary.node] for summary in summaries])
@@ -94,10 +95,11 @@ class Network:
             if incidents.is_silent(summary.node):
                 published += incidents.close(summary.node, end=summary.first)
             if verdict := judgement.verdicts.get(summary.node):
-                published += incidents.fault(summary, verdict)
+                published += incidents.fault(summary, verdict, newest)
             elif summary.node in judgement.verdicts:
                 published += incidents.close(summary.node)
-        published += _find_silent(state, end)
+        if newest > start + state.window / 2:  # a recording may end before most nodes have had their turn
+            published += _find_silent(state, end)
         clusters = Clusters(
             version=1,
             network=self.name,

@@ -1,6 +1,7 @@
 """What runs beside the sensors: readings in, one summary a window and reading anomalies out."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -31,7 +32,6 @@ LOOKAHEAD = 32
 class Readings:
     """Rows in any order. A value that is missing is NaN."""
 
-    channels: list[str]
     names: list[str]
     node: Integers
     """For each row, its index into `names`, or -1."""
@@ -84,10 +84,10 @@ class Node:
         self._network, self._name, self._channels, self._length = network, name, channels, length
         self._alarms = Alarms(network, name, channels, length)
         self._window: Window | None = None
-        self.newest = -np.inf
+        self.last_row = np.full(1 + len(channels), -np.inf)
 
     def add(self, rows: Floats) -> list[Summary | Anomaly]:
-        """Take rows of a time and its readings, with times that rise from `newest` on."""
+        """Take rows of a time and its readings, with times that never fall below `last_row`'s."""
         published: list[Summary | Anomaly] = []
         while len(rows):
             published += self.close(rows[0, 0])
@@ -97,7 +97,7 @@ class Node:
             count = min(int(np.searchsorted(rows[:, 0], window.end)), BLOCK + LOOKAHEAD - len(window.waiting))
             taken, rows = rows[:count], rows[count:]
             published += self._alarms.score(taken[:, 0], taken[:, 1:])
-            self.newest = float(taken[-1, 0])
+            self.last_row = taken[-1].copy()
             window.waiting = np.concatenate([window.waiting, taken])
             if len(window.waiting) == BLOCK + LOOKAHEAD:
                 window.absorb(BLOCK, self._alarms)
@@ -122,7 +122,7 @@ class Node:
             start=window.start,
             end=window.end,
             first=window.first,
-            last=self.newest,
+            last=float(self.last_row[0]),
             channels=self._channels,
             count=int(window.fit.weight),
             mean=window.fit.mean.tolist(),
@@ -140,7 +140,7 @@ class Gateway:
             raise InputError(f"{len(channels)} channels are more than the limit of {MOST_CHANNELS}")
         for name in (network, *channels):
             _check_name(name)
-        self._network, self._channels, self._window = network, channels, window
+        self.network, self.channels, self.window = network, channels, window
         self._nodes: dict[str, Node] = {}
         self.newest = -np.inf
         self.used = 0
@@ -152,7 +152,7 @@ class Gateway:
         for name in readings.names:
             _check_name(name)
         if len(self._nodes) + sum(name not in self._nodes for name in readings.names) > MOST_NODES:
-            raise InputError(f"the network has more than the limit of {MOST_NODES} nodes; split it")
+            raise InputError(f"the network has more than the limit of {MOST_NODES:,} nodes; split it")
         complete = (readings.node >= 0) & (np.abs(readings.time) < LATEST_TIME)
         for channel in readings.values.T:
             complete &= np.abs(channel) < LARGEST_VALUE
@@ -167,20 +167,28 @@ class Gateway:
                 published += self._add_to(name, np.column_stack([readings.time[own], readings.values[own]]))
         return published
 
-    def close(self, now: float) -> list[Summary | Anomaly]:
-        return [message for node in self._nodes.values() for message in node.close(now)]
+    def close(self, now: float, spare: Container[str] = ()) -> list[Summary | Anomaly]:
+        """Publish what has ended by `now`, but for the nodes in `spare`."""
+        return [found for name, node in self._nodes.items() if name not in spare for found in node.close(now)]
+
+    def account(self) -> str:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items() if count)
+        nodes = "1 node" if len(self._nodes) == 1 else f"{len(self._nodes):,} nodes"
+        return f"{self.used:,} readings of {nodes}" + (f" (left out: {reasons})" if reasons else "")
 
     def _add_to(self, name: str, rows: Floats) -> list[Summary | Anomaly]:
         if name not in self._nodes:
-            self._nodes[name] = Node(self._network, name, self._channels, self._window)
+            self._nodes[name] = Node(self.network, name, self.channels, self.window)
         node = self._nodes[name]
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        in_order = rows[:, 0] >= node.newest
-        self.skipped["out of order"] += len(rows) - int(in_order.sum())
-        self.used += int(in_order.sum())
-        published = node.add(rows[in_order])
-        self.newest = max(self.newest, node.newest)
-        return published
+        in_order = rows[np.searchsorted(rows[:, 0], node.last_row[0]) :]
+        fresh = in_order[np.diff(in_order, axis=0, prepend=node.last_row[None]).any(axis=1)]
+        self.skipped.update(
+            {"out of order": len(rows) - len(in_order), "repeated": len(in_order) - len(fresh)}
+        )
+        self.used += len(fresh)
+        self.newest = max(self.newest, float(rows[-1, 0]))
+        return node.add(fresh)
 
 
 def _check_name(name: str) -> None:

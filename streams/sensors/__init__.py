@@ -1,0 +1,1 @@
+"""Sensor readings and ellipsoids on the move: files, streams, MQTT and Kafka."""

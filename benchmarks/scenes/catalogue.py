@@ -9,7 +9,7 @@ from oddlane.demo.camera import Camera
 def four_arms(
     lanes: str, exits: int, flow: float, bearings: tuple[float, ...] = (0, 90, 180, 270)
 ) -> tuple[Arm, ...]:
-    """Alike arms. `lanes` gives each lane's turns from the kerb: "rs s l" is right or straight, straight, left."""
+    """Alike arms. `lanes` gives each lane's turns, from the kerb: "rs" is right or straight on."""
     return tuple(
         Arm(
             name,

@@ -61,7 +61,7 @@ def _observe(
     seen = (np.hypot(*xy.T) < VIEW) & (random.random(len(time)) > MISSED_FRAMES)
     if scene.camera:
         xy = scene.camera.project(xy) + random.normal(0, PIXEL_JITTER * scene.noise, xy.shape)
-        seen &= scene.camera.sees(xy)
+        seen &= ((xy >= 0) & (xy < scene.camera.picture)).all(axis=1)
     time, xy = time[seen].round(3), xy[seen].round(2)
     if len(time) < 5:
         return

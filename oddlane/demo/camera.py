@@ -25,6 +25,3 @@ class Camera:
         seen = (points - self.position) @ (axes.T / np.linalg.norm(axes, axis=1))
         depth = np.where(seen[..., 2:] > 0, seen[..., 2:], np.nan)
         return self.focal_length * seen[..., :2] / depth + np.divide(self.picture, 2)
-
-    def sees(self, pixels: Floats) -> np.ndarray:
-        return ((pixels >= 0) & (pixels < self.picture)).all(axis=-1)

@@ -8,20 +8,23 @@ import polars as pl
 from dateutil import parser
 
 from tracking.errors import InputError
-from tracking.tables.layout import plain
+from tracking.tables.layout import UNIT, plain
 from tracking.tables.table import Table
 from tracking.tracks import Floats
 
 HOUR, DAY = 3600, 86400
-TIME_NAMES = ["time", "timestamp", "datetime", "t", "ts", "timestep_time", "global_time", "unix_time", "utc"]
-PER_SECOND = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "msec": 1e3, "millis": 1e3, "milliseconds": 1e3}
-PER_SECOND |= {"us": 1e6, "ns": 1e9, "min": 1 / 60, "minutes": 1 / 60, "h": 1 / HOUR, "hours": 1 / HOUR}
-UNITS = {
-    plain(name + unit): scale
-    for name in [*TIME_NAMES[:4], ""]
-    for unit, scale in PER_SECOND.items()
-    if name or len(unit) > 4
+PER_SECOND = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e3),
+    **dict.fromkeys(["us", "\u03bcs", "microseconds"], 1e6),
+    **dict.fromkeys(["ns", "nanoseconds"], 1e9),
+    **dict.fromkeys(["min", "minutes"], 1 / 60),
+    **dict.fromkeys(["h", "hours"], 1 / HOUR),
 }
+UNITS = {name + unit: scale for name in ("time", "timestamp") for unit, scale in PER_SECOND.items()}
+UNITS |= {"tms": 1e3, "seconds": 1, "milliseconds": 1e3, "globaltime": 1e3}
+"""Columns whose name gives their unit, and how many of it make a second. The last is NGSIM's."""
+TIME_NAMES = ["time", "timestamp", "datetime", "timestep_time", "unix_time", "utc", "t", "ts", *UNITS, "date"]
 FRAME_NAMES = ["frame", "frame_id", "frame_no", "frame_num", "frame_number", "frame_index", "frame_idx"]
 STAMP = (
     r"(?i)^(?<day>.*?)[T\s,_]*(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?"
@@ -30,7 +33,7 @@ STAMP = (
 
 
 def time_column(table: Table) -> str | None:
-    return table.find(*TIME_NAMES, *UNITS, "date")
+    return table.find(*TIME_NAMES)
 
 
 def read_times(table: Table, fps: float | None = None) -> Floats:
@@ -48,8 +51,8 @@ def read_times(table: Table, fps: float | None = None) -> Floats:
         return column.dt.total_microseconds().to_numpy() / 1e6
     date = table.find("date")
     first = column.drop_nulls().head(100).cast(pl.String)
-    if not first.str.contains(r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d").any():
-        return _count_to_seconds(name, table.numbers(name))
+    if first.str.contains(r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d").sum() * 2 <= len(first):
+        return _count_to_seconds(table, name)
     stamps = table.text(name)
     if date and date != name and not first.str.contains(r"\d{4}.*:\d\d:").any():
         stamps = table.text(date) + " " + stamps
@@ -57,11 +60,12 @@ def read_times(table: Table, fps: float | None = None) -> Floats:
     return seconds if has_zone else _unfold_repeated_hour(seconds)
 
 
-def _count_to_seconds(name: str, counts: Floats) -> Floats:
+def _count_to_seconds(table: Table, name: str) -> Floats:
+    counts = table.numbers(name)
     if plain(name) in UNITS:
         return counts / UNITS[plain(name)]
-    if plain(name) == "globaltime":
-        return counts / 1e3
+    if (unit := UNIT.search(name)) and plain(unit[0]) not in ("s", "utc", "unix", "epoch"):
+        raise InputError(f"{table.path}: the unit of {name} is not known; name it time_s, time_ms or frame")
     # Unix time in seconds stays below 1e11 for three thousand years, so a larger count is in finer units.
     size = np.nanmedian(counts[:: len(counts) // 1000 + 1]) if np.isfinite(counts).any() else 0
     return counts / next((scale for scale in (1e9, 1e6, 1e3) if size > 1e8 * scale), 1)
@@ -122,7 +126,7 @@ def _midnight(day: str, day_first: bool) -> float | None:
     day_first = bool(numbers and (day_first or numbers[2] == "."))  # nobody writes 12.31.2025
     try:
         # A part that is left out would be taken from the default, so two defaults must agree.
-        date, again = (parser.parse(day, datetime(n, n, n), dayfirst=day_first) for n in (1, 3))
+        date, again = (parser.parse(day, default=datetime(n, n, n), dayfirst=day_first) for n in (1, 3))
     except (ValueError, OverflowError):
         return None
     if date != again or (numbers and date.day != int(numbers[1 if day_first else 3])):

@@ -43,10 +43,21 @@ def read_delimited(path: Path, contents: bytes) -> tuple[list[str] | None, pl.Da
         )
         if not (cells.drop_in_place(str(layout.width)).str.strip_chars() != "").any():
             _check_last_line(path, contents, layout)
-            return layout.header, cells.with_row_index(LINE, layout.first + 1)
+            return layout.header, cells.with_row_index(LINE, layout.first + 1).filter(_is_data(layout))
     except pl.exceptions.PolarsError:
         pass  # its messages name no line
     raise InputError(f"{path}{_what_is_wrong(contents, layout)}")
+
+
+def _is_data(layout: Layout) -> pl.Expr:
+    first, last = pl.col("0"), str(layout.width - 1)
+    empty = pl.all_horizontal(pl.exclude(LINE, "0").is_null()) & (first.str.strip_chars().fill_null("") == "")
+    if layout.header is None:
+        return ~empty
+    # Files that were joined end to end repeat their header.
+    return ~empty & (
+        first.ne_missing(layout.header[0] or None) | pl.col(last).ne_missing(layout.header[-1] or None)
+    )
 
 
 def _first_lines(path: Path, contents: bytes) -> list[str]:

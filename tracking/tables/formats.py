@@ -3,15 +3,18 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 from xml.parsers import expat
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from tracking.errors import InputError
 from tracking.tables.contents import read_contents
-from tracking.tables.delimited import LINE
+from tracking.tables.native import LONGEST_SIDE
 from tracking.tables.table import Table, by_position, parse_table, read_table
+from tracking.tracks import Floats
 
 MOT_COLUMNS = ["frame", "track_id", "bb_left", "bb_top", "bb_width", "bb_height"]
 NGSIM_COLUMNS = ["Vehicle_ID", "Frame_ID", "_", "Global_Time", "Local_X", "Local_Y", *"____", "v_Class"]
@@ -40,26 +43,25 @@ def open_source(path: Path, columns: list[str] | None) -> Source:
 
 
 def _without_header(table: Table) -> Source:
+    """MOTChallenge and NGSIM are known by their width and by what their columns hold."""
     width = table.cells.width - 1
-    first = (
-        table.cells.head(1000).drop(LINE)
-        .select(pl.all().str.strip_chars().cast(float, strict=False))
-        .to_numpy()
-    )
-    if width in (18, 24) and (first[:, 3] > 1e9).all():
+    if table.cells[str(width - 1)].null_count() == len(table):  # rows end with a separator
+        width -= 1
+    numbered = replace(table, names=[f"column {i + 1}" for i in range(width)])
+
+    def columns(*positions: int) -> Floats:
+        return np.column_stack([numbered.numbers(numbered.names[i]) for i in positions])
+
+    if width in (18, 24) and (columns(3) > 1e9).all():
         return Source(replace(table, names=NGSIM_COLUMNS))
     if (
         width in (9, 10)
-        and (first[:, :2] % 1 == 0).all()
-        and (first[:, 4:6] >= 0).all()
-        and (first[:, -1] <= 1).all()
+        and (columns(0, 1) % 1 == 0).all()
+        and not (columns(-1) > 1).any()
+        and np.mean(columns(4, 5) > 0) > 0.9
     ):
         # Nine columns are ground truth, in which a 0 in the seventh means "leave out".
-        kept = (
-            table.cells.filter(pl.col("6").cast(float, strict=False).ne_missing(0))
-            if width == 9
-            else table.cells
-        )
+        kept = table.cells.filter(columns(6)[:, 0] != 0) if width == 9 else table.cells
         return Source(Table(table.path, MOT_COLUMNS, kept), first_frame=1)
     return Source(table)
 
@@ -116,8 +118,8 @@ class _Detection(msgspec.Struct, rename={"track": "track-id", "kind": "class"}, 
 
 
 class _Video(msgspec.Struct):
-    width: float
-    height: float
+    width: Annotated[float, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
+    height: Annotated[float, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
 
 
 class _Metadata(msgspec.Struct):
@@ -142,6 +144,8 @@ def _opentrafficcam(path: Path, contents: bytes) -> Source:
         (str(row.occurrence), str(row.track), row.kind, row.x, row.y, row.w, row.h)
         for row in file.data.detections
     ]
+    if not rows:
+        raise InputError(f"{path} has no detections")
     cells = pl.DataFrame(rows, ["time", "track_id", "class", *MOT_COLUMNS[2:]], orient="row")
     video = file.metadata.video
     return Source(Table(path, *by_position(cells)), picture=(int(video.width), int(video.height)))

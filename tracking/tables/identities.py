@@ -1,4 +1,4 @@
-"""One id for one road user: repeated rows, reused ids, and recordings that are mixed or follow each other."""
+"""One id for one road user, in spite of repeated rows, reused ids and mixed recordings."""
 
 import logging
 from collections import Counter
@@ -19,6 +19,8 @@ LONG_GAP, LONGEST_GAP = 10, 120
 """Seconds unseen after which an id is another road user's: if it comes back elsewhere, and in any case."""
 ELSEWHERE, LEAP = 0.05, 0.25
 """Shares of the scene's size."""
+FEWEST_TO_JUDGE = 5
+"""Fewer tracks than this do not show how large the scene is, or make a recording."""
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,29 @@ class Steps:
 
 
 def repeated_rows(tracks: Tracks, steps: Steps) -> Integers:
-    """Rows with the id and time of an earlier one. Many that differ in place are refused."""
+    """Rows with the id and time of an earlier one. A few may differ in place, as when a clock sticks."""
     repeats = steps.seconds == 0
-    moved, elsewhere = repeats & (steps.distance > 0), repeats & (steps.distance > ELSEWHERE)
-    # Two road users under one id, on clocks that do not tick together, make a track that flies to and fro.
-    leaps = np.flatnonzero((steps.distance[:-1] > ELSEWHERE) & (steps.distance[1:] > ELSEWHERE))
-    leaps = leaps[np.isfinite(steps.seconds[leaps] + steps.seconds[leaps + 1])]
-    returns = leaps[np.hypot(*(steps.shift[leaps] + steps.shift[leaps + 1]).T) < steps.distance[leaps] / 2]
-    for found, most in (np.flatnonzero(elsewhere), 0.002), (np.flatnonzero(moved), 0.1), (returns, 0.01):
-        if len(found) > max(2, most * len(tracks)):
+    signs_of_mixing = [
+        (np.flatnonzero(repeats & (steps.distance > ELSEWHERE)), 0.002),
+        (np.flatnonzero(repeats & (steps.distance > 0)), 0.1),
+    ]
+    if len(tracks.ids) >= FEWEST_TO_JUDGE:
+        signs_of_mixing.append((_to_and_fro(steps), 0.01))
+    for found, harmless_share in signs_of_mixing:
+        if len(found) > max(2, harmless_share * len(tracks)):
             row = steps.order[found[0]]
             raise InputError(
-                f"track {tracks.ids[tracks.track[row]]} is in two places at time {tracks.time[row]:.13g}, "
-                f"as are {len(found):,} rows in all: two recordings are mixed, or the times are rounded"
+                f"track {tracks.ids[tracks.track[row]]} is in two places at time {tracks.time[row]:.13g} "
+                f"({len(found):,} such rows): two recordings are mixed, or the times are rounded"
             )
     return steps.order[1:][repeats]
+
+
+def _to_and_fro(steps: Steps) -> Integers:
+    """Steps far away and straight back: two road users under one id, on clocks that tick in turn."""
+    far = (steps.distance > ELSEWHERE) & np.isfinite(steps.seconds)
+    out = np.flatnonzero(far[:-1] & far[1:])
+    return out[np.hypot(*(steps.shift[out] + steps.shift[out + 1]).T) < steps.distance[out] / 2]
 
 
 def refuse_restarts(time: Floats, track: Integers, kind: Integers) -> None:
@@ -71,7 +81,11 @@ def refuse_restarts(time: Floats, track: Integers, kind: Integers) -> None:
     restarts = np.flatnonzero(np.diff(time) < 0) + 1
     if not 0 < len(restarts) < 10:
         return
-    runs = [run for run in np.split(np.arange(len(time)), restarts) if len(np.unique(track[run])) >= 5]
+    runs = [
+        run
+        for run in np.split(np.arange(len(time)), restarts)
+        if len(np.unique(track[run])) >= FEWEST_TO_JUDGE
+    ]
     for first, second in combinations(runs, 2):
         starts, ends = time[[first[0], second[0]]], time[[first[-1], second[-1]]]
         overlap = (ends.min() - starts.max()) > (ends - starts).min() / 2
@@ -86,7 +100,7 @@ def split_reused(tracks: Tracks, steps: Steps) -> Tracks:
     """Give the second road user that bears the id 7 the id 7#2. Each keeps the id's class."""
     slack = max(1, np.nan_to_num(steps.usual_seconds) / 2)  # for tracks of a row in several seconds
     with np.errstate(divide="ignore", invalid="ignore"):
-        speed = np.pad(np.nan_to_num(steps.distance / steps.seconds), 1)
+        speed = np.pad(steps.distance / steps.seconds, 1, constant_values=np.nan)
     leaps = (steps.distance > LEAP) & (speed[1:-1] > 8 * np.maximum(speed[:-2], speed[2:]))
     gone = steps.seconds > slack * np.where(steps.distance > ELSEWHERE, LONG_GAP, LONGEST_GAP)
     if not (leaps | gone).any():
@@ -113,12 +127,10 @@ def end_to_end(recordings: Sequence[Tracks], source: str) -> Tracks:
                 number,
                 delay,
             )
-        times = {
-            "start": recording.start + delay,
-            "end": recording.end + delay,
-            "time": recording.time + delay,
-        }
-        laid.append(replace(recording, ids=[next(ids) for _ in recording.ids], **times))
+        start, end, time = recording.start + delay, recording.end + delay, recording.time + delay
+        laid.append(
+            replace(recording, ids=[next(ids) for _ in recording.ids], start=start, end=end, time=time)
+        )
     return concatenate(laid)
 
 

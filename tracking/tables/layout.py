@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+"""What people write for no value, in lower case."""
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[-+\d.,:/eE]*")
 UNIT = re.compile(r"[(\[][^(\[]*[)\]]$")
 
@@ -51,7 +53,7 @@ def find_layout(lines: list[str]) -> Layout:
     if headers:
         header = min(headers, key=lambda i: (abs(len(rows[i]) - width), -filled[i]))
         return replace(layout, header=rows[header], first=header + 1, width=len(rows[header]))
-    first = next(i for i in data if len(rows[i]) >= width and 2 * filled[i] > usual or i == first_full)
+    first = min([first_full, *(i for i in data if len(rows[i]) >= width and 2 * filled[i] > usual)])
     return replace(layout, first=first, width=max(len(rows[i]) for i in data if i >= first))
 
 

@@ -13,7 +13,8 @@ from tracking.tracks import Tracks, concatenate
 
 VERSION = 1
 NOTE_COLUMN = "oddlane"
-Side = Annotated[int, msgspec.Meta(gt=0, le=1 << 15)]
+LONGEST_SIDE = 1 << 15
+Side = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
 
 
 class Note(msgspec.Struct):
@@ -32,7 +33,7 @@ class _Versioned(msgspec.Struct):
 def read_note(table: Table) -> Note | None:
     """The note of a file that Oddlane wrote. Several such files joined are read as anyone's table."""
     name = table.find(NOTE_COLUMN)
-    notes = table.text(name).drop_nulls().unique() if name else []
+    notes = table.text(name).drop_nulls().head(1000).to_list() if name else []
     try:
         for note in notes:
             if (version := msgspec.json.decode(note, type=_Versioned).version) > VERSION:
@@ -46,8 +47,8 @@ def read_note(table: Table) -> Note | None:
 
 def write_tracks(batches: Iterable[Tracks], path: Path) -> None:
     """Write consecutive batches as .csv or .parquet."""
-    writers = {".csv": pl.DataFrame.write_csv, ".parquet": pl.DataFrame.write_parquet}
-    if path.suffix.lower() not in writers:
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
         raise InputError(f"{path.name}: tracks are written as .csv or .parquet")
     tracks = concatenate(list(batches) or [Tracks(0, 0)])
     columns = {
@@ -64,4 +65,7 @@ def write_tracks(batches: Iterable[Tracks], path: Path) -> None:
         rows = rows.clear(1).with_columns(time=pl.lit(float(tracks.start)))
     note = msgspec.json.encode(Note(VERSION, float(tracks.start), float(tracks.end), tracks.picture)).decode()
     rows = rows.with_columns(pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(note)).alias(NOTE_COLUMN))
-    writers[path.suffix.lower()](rows, path)
+    if suffix == ".csv":
+        rows.write_csv(path)
+    else:
+        rows.write_parquet(path)

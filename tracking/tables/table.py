@@ -1,6 +1,7 @@
 """A table whose columns are found by name and read as numbers or labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,10 @@ import polars.selectors as cs
 from tracking.errors import InputError
 from tracking.tables.contents import read_contents
 from tracking.tables.delimited import LINE, check_size, read_delimited
-from tracking.tables.layout import is_called
+from tracking.tables.layout import MISSING, is_called
 from tracking.tracks import Floats, Integers
 
-MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+LONGEST_LABEL = 200
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Table:
         """NaN where the cell is empty or says so."""
         column = self.column(name)
         numbers = column.cast(pl.Float64, strict=False)
-        if numbers.null_count() > column.null_count():
+        if numbers.null_count() > column.null_count() or "," in self._decimal_marks:
             numbers = self._written_numbers(name)
         return numbers.to_numpy()
 
@@ -66,6 +67,9 @@ class Table:
         spellings = column.unique(maintain_order=True).drop_nulls()
         # Tools that know only floats write the id 7 as 7.0.
         tidy = spellings.str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "$1").replace("", None)
+        unfit = spellings.filter(tidy.str.contains(r"\p{Cc}") | (tidy.str.len_chars() > LONGEST_LABEL))
+        if len(unfit):
+            self.refuse(name, column == unfit[0], f"has a control character, or is over {LONGEST_LABEL} long")
         labels = tidy.unique(maintain_order=True).drop_nulls()
         codes = tidy.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         rows = column.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -78,22 +82,36 @@ class Table:
             value = str(self.column(name)[row] or "")[:60]
             raise InputError(f"{self.path}, line {self.cells[LINE][row]}: {name} {value!r} {reason}")
 
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that the first rows use where they cannot be grouping thousands."""
+        texts = self.cells.head(1000).select(cs.string()).get_columns()
+        sure = r"^\s*[-+]?(\d*{0}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}){0}\d+)\s*$"
+        return {mark for mark in ".," for text in texts if text.str.contains(sure.format(f"[{mark}]")).any()}
+
     def _written_numbers(self, name: str) -> pl.Series:
         text = self.text(name).str.replace_all("[ '\u00a0\u202f]", "").str.replace("\u2212", "-")
         text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
-        readings = []
-        for point, group in (".", ","), (",", "."):
-            grouped = rf"^[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{point}]\d*)?$"
-            fits = text.str.contains(grouped) | ~text.str.contains(group, literal=True)
-            digits = text.str.replace_all(group, "", literal=True).str.replace(",", ".", literal=True)
-            readings.append(digits.set(~fits.fill_null(True), None).cast(pl.Float64, strict=False))
-        best, other = sorted(readings, key=pl.Series.null_count)
+        readings = {mark: _with_decimal_mark(text, mark) for mark in ".,"}
+        marks = sorted(
+            readings, key=lambda mark: (readings[mark].null_count(), mark not in self._decimal_marks)
+        )
+        best, other = (readings[mark] for mark in marks)
         self.refuse(name, best.is_null() & text.is_not_null(), "is not a number")
-        if other.null_count() == best.null_count():
+        if other.null_count() == best.null_count() and len(self._decimal_marks) != 1:
             self.refuse(
-                name, best != other, "may have a decimal or a thousands mark; save it without the latter"
+                name, best != other, "may hold a decimal or a thousands mark; save it with no thousands marks"
             )
         return best
+
+
+def _with_decimal_mark(text: pl.Series, mark: str) -> pl.Series:
+    """Null where a cell is no number with this mark."""
+    group = "," if mark == "." else "."
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d*)?$"
+    fits = text.str.contains(grouped) | ~text.str.contains(group, literal=True)
+    digits = text.str.replace_all(group, "", literal=True).str.replace(",", ".", literal=True)
+    return digits.set(~fits.fill_null(True), None).cast(pl.Float64, strict=False)
 
 
 def read_table(path: Path, columns: list[str] | None = None) -> Table:
@@ -104,12 +122,11 @@ def read_table(path: Path, columns: list[str] | None = None) -> Table:
 def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table:
     if not contents or contents.isspace():
         raise InputError(f"{path} is empty")
-    header, cells = (_read_parquet if contents.startswith(b"PAR1") else read_delimited)(path, contents)
-    values = pl.exclude(LINE)
-    unused = pl.all_horizontal(values.is_null())
-    if header and cells.schema["0"] == pl.String:
-        unused |= pl.col("0").eq_missing(header[0]) & pl.nth(-1).eq_missing(header[-1])  # files joined by cat
-    cells = cells.filter(~unused)
+    header, cells = (
+        by_position(_read_parquet(path, contents))
+        if contents.startswith(b"PAR1")
+        else read_delimited(path, contents)
+    )
     if cells.is_empty():
         raise InputError(f"{path} has no rows of data")
     if columns and len(columns) >= cells.width:
@@ -117,14 +134,13 @@ def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table
     return Table(path, columns or header or [], cells)
 
 
-def _read_parquet(path: Path, contents: bytes) -> tuple[list[str] | None, pl.DataFrame]:
+def _read_parquet(path: Path, contents: bytes) -> pl.DataFrame:
     try:
         scan = pl.scan_parquet(contents)
         check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        cells = scan.select(~(cs.nested() | cs.binary())).collect()
+        return scan.select(~(cs.nested() | cs.binary())).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{path} is a Parquet file that is cut short or damaged") from error
-    return by_position(cells)
 
 
 def by_position(cells: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:

@@ -1,14 +1,14 @@
 """Trajectory files to tracks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from tracking.errors import InputError
-from tracking.tables.clock import DAY, read_times, time_column
+from tracking.tables.clock import DAY, FRAME_NAMES, read_times, time_column
 from tracking.tables.columns import ID_NAMES, RECORDING_NAMES, read_classes, read_positions, road_user
 from tracking.tables.formats import Source, open_source
 from tracking.tables.identities import Steps, end_to_end, refuse_restarts, repeated_rows, split_reused
@@ -18,44 +18,65 @@ from tracking.tracks import Floats, Integers, Tracks, concatenate
 
 MOST_AT_ONCE = 2000
 MOST_DAYS = 400
-LONGEST_ID = 200
 FARTHEST = 1e9
-TICK = 1e-3
+FASTEST_STEP, SLOWEST_STEP = 0.001, 10
+TICK = 0.001
 """Tracks end after their last row."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's rows in the file's order. `track` and `kind` index into `ids` and `classes`."""
+
+    ids: list[str]
+    track: Integers
+    classes: list[str]
+    kind: Integers
+    time: Floats
+    xy: Floats
+    extent: Floats | None
+
+    def tracks(self, chosen: Integers) -> Tracks:
+        """The chosen rows, which are in time order, with their classes still unknown."""
+        time, track = self.time[chosen], self.track[chosen]
+        present = np.bincount(track, minlength=len(self.ids)) > 0
+        return Tracks(
+            start=float(time[0]),
+            end=float(time[-1] + TICK),
+            ids=[self.ids[i] for i in np.flatnonzero(present)],
+            classes=["vehicle"] * present.sum(),
+            track=(present.cumsum() - 1)[track],
+            time=time,
+            xy=self.xy.take(chosen, axis=0),
+            extent=None if self.extent is None else self.extent.take(chosen, axis=0),
+        )
 
 
 def read_tracks(path: Path, columns: list[str] | None = None, fps: float | None = None) -> Tracks:
     """Read any format of docs/formats.md. `columns` names a table's columns; `fps` times its frames."""
     source = open_source(Path(path), columns)
-    table = source.table
-    _refuse_several_places(table)
-    note = read_note(table)
-    rows, kinds, kind = _read_rows(source, fps)
+    _refuse_several_places(source.table)
+    note, picture = read_note(source.table), source.picture
+    rows = _read_rows(source, fps)
     seen = np.flatnonzero((rows.track >= 0) & np.isfinite(rows.xy[:, 0] + rows.xy[:, 1]))
-    if not len(seen) and not note:
-        raise InputError(f"{path} has no row with a track id and a position")
+    if not len(seen):
+        if note is None:
+            raise InputError(f"{path} has no row with a track id and a position")
+        return Tracks(note.start, note.end, picture=note.picture)
+    parts = _ngsim_recordings(source.table, rows.time, seen)
+    del source  # its text is several times the size of the numbers
     try:
-        recordings = [
-            _assemble(
-                rows, part, kinds, kind, trust_ids=note is not None, fps=fps if time_column(table) else None
-            )
-            for part in _ngsim_recordings(table, rows.time, seen)
-        ]
+        recordings = [_assemble(rows, part, is_native=note is not None) for part in parts]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     tracks = recordings[0] if len(recordings) == 1 else end_to_end(recordings, str(path))
-    if source.classes:
-        tracks = replace(tracks, classes=[road_user(source.classes.get(name, "")) for name in tracks.ids])
-    if note:
-        # The note's span no longer holds if someone has moved the times.
-        if not len(tracks) or note.start <= tracks.start <= tracks.time[-1] < note.end:
-            tracks = replace(tracks, start=note.start, end=note.end)
-        return replace(tracks, picture=note.picture)
-    return replace(tracks, picture=source.picture)
+    if note and note.start <= tracks.start <= tracks.time[-1] < note.end:  # unless someone moved the times
+        tracks = replace(tracks, start=note.start, end=note.end)
+    return replace(tracks, picture=note.picture if note else picture)
 
 
 def read_many(paths: Sequence[Path], columns: list[str] | None = None, fps: float | None = None) -> Tracks:
-    """Files of one junction. On one clock, tracks run on from file to file; on several, they are kept apart."""
+    """Files of one junction. Tracks run on from file to file if the clock does."""
     files = [read_tracks(path, columns, fps) for path in paths]
     if len(files) == 1:
         return files[0]
@@ -76,30 +97,39 @@ def _refuse_several_places(table: Table) -> None:
     for name in filter(None, map(table.find, RECORDING_NAMES)):
         labels = table.labels(name)[0]
         if len(labels) > 1:
+            which = f"{name} {labels[0]!r}, {labels[1]!r}"
             raise InputError(
-                f"{table.path} mixes {len(labels):,} recordings ({name} {labels[0][:40]!r}, {labels[1][:40]!r}); "
-                "give each its own file"
+                f"{table.path} mixes {len(labels):,} recordings ({which}); give each its own file"
             )
 
 
-def _read_rows(source: Source, fps: float | None) -> tuple[Tracks, list[str], Integers]:
-    """Every row in the file's order, and its class."""
+def _read_rows(source: Source, fps: float | None) -> Rows:
     table = source.table
     id_name = table.need(*ID_NAMES)
     ids, track = table.labels(id_name)
     if ids == ["-1"]:
-        raise InputError(f"{table.path} holds detections, not tracks; run `oddlane track --detections` on it")
+        raise InputError(f"{table.path} holds detections; make tracks with `oddlane track --detections`")
     xy, extent = read_positions(table)
-    fps = fps or source.fps
-    time = read_times(table, fps) - (source.first_frame / fps if fps else 0)
+    time = read_times(table, fps or source.fps)
+    if fps and not time_column(table):
+        time -= source.first_frame / fps
+    elif fps and fps != 1 and not table.find(*FRAME_NAMES) and not (time % 1).any():
+        raise InputError(
+            f"{table.path}: --fps is for frame numbers; if the time column holds them, name it frame"
+        )
     placed = np.isfinite(xy[:, 0] + xy[:, 1])
     table.refuse(id_name, placed & (track < 0), "is empty")
     table.refuse(id_name, placed & ~np.isfinite(time), "has no time")
     table.refuse(id_name, placed & (np.maximum(*abs(xy).T) > FARTHEST), f"has a coordinate over {FARTHEST:g}")
-    table.refuse(id_name, np.array([len(name) > LONGEST_ID for name in [*ids, ""]])[track], "is too long")
+    if extent is not None and not np.isfinite(extent[placed]).all():
+        extent = None
     if "-1" in ids:  # what trackers call a detection that joined no track
         track[track == ids.index("-1")] = -1
-    return Tracks(0, 0, ids, (), track, time, xy, extent), *read_classes(table)
+    if source.classes:
+        return Rows(
+            ids, track, [road_user(source.classes.get(name, "")) for name in ids], track, time, xy, extent
+        )
+    return Rows(ids, track, *read_classes(table), time, xy, extent)
 
 
 def _ngsim_recordings(table: Table, time: Floats, seen: Integers) -> list[Integers]:
@@ -115,53 +145,29 @@ def _ngsim_recordings(table: Table, time: Floats, seen: Integers) -> list[Intege
     )
 
 
-def _assemble(
-    rows: Tracks, kept: Integers, kinds: list[str], kind: Integers, trust_ids: bool, fps: float | None
-) -> Tracks:
-    if not len(kept):
-        return Tracks(0, 0)
+def _assemble(rows: Rows, kept: Integers, is_native: bool) -> Tracks:
+    """One recording's tracks. Oddlane's own files need no guesses about their ids and units."""
     in_time = kept[np.argsort(rows.time[kept], kind="stable")]
-    tracks = _take(rows, in_time)
+    tracks = rows.tracks(in_time)
     steps = Steps.of(tracks)
     if len(repeats := repeated_rows(tracks, steps)):
-        kept, in_time = np.setdiff1d(kept, in_time[repeats]), np.delete(in_time, repeats)
-        tracks = _take(rows, in_time)
-        steps = Steps.of(tracks)
-    _check_clock(tracks, None if trust_ids else steps.usual_seconds, fps)
-    refuse_restarts(rows.time[kept], rows.track[kept], kind[kept])
-    if not trust_ids:
+        return _assemble(rows, kept[~np.isin(kept, in_time[repeats])], is_native)
+    _check_limits(tracks)
+    refuse_restarts(rows.time[kept], rows.track[kept], rows.kind[kept])
+    if not is_native:
+        if (step := steps.usual_seconds) >= SLOWEST_STEP or step < FASTEST_STEP:
+            raise InputError(
+                f"a track's rows are {step:g} s apart, which is no tracker's rate; if the times are "
+                "not seconds, name their column time_ms, time_us, time_min or frame"
+            )
         tracks = split_reused(tracks, steps)
-    return replace(tracks, classes=_commonest(tracks, kinds, kind[in_time]))
+    return replace(tracks, classes=_commonest(tracks, rows.classes, rows.kind[in_time]))
 
 
-def _take(rows: Tracks, chosen: Integers) -> Tracks:
-    time, track = rows.time[chosen], rows.track[chosen]
-    present = np.bincount(track, minlength=len(rows.ids)) > 0
-    return Tracks(
-        start=float(time[0]),
-        end=float(time[-1] + TICK),
-        ids=[rows.ids[i] for i in np.flatnonzero(present)],
-        classes=["vehicle"] * present.sum(),
-        track=(present.cumsum() - 1)[track],
-        time=time,
-        xy=rows.xy.take(chosen, axis=0),
-        extent=None if rows.extent is None else rows.extent.take(chosen, axis=0),
-    )
-
-
-def _check_clock(tracks: Tracks, step: float | None, fps: float | None) -> None:
-    """Refuse times that cannot be seconds. `fps` is a frame rate that was given and not used."""
-    if step is not None and (step >= 10 or step < 1e-3):
-        raise InputError(
-            f"a track's rows are {step:g} s apart, which is no tracker's rate; if the times are not seconds, "
-            "name their column time_ms, time_us, minutes or frame"
-        )
-    if fps and fps != 1 and not (tracks.time % 1).any():
-        raise InputError("--fps is for frame numbers; if the time column holds them, name it frame")
+def _check_limits(tracks: Tracks) -> None:
     if tracks.end - tracks.start > MOST_DAYS * DAY:
-        raise InputError(
-            f"its times run from {tracks.start:.13g} to {tracks.end:.13g} s, over the limit of {MOST_DAYS} days"
-        )
+        span = f"{tracks.start:.13g} to {tracks.time[-1]:.13g} s"
+        raise InputError(f"its times run from {span}, over the limit of {MOST_DAYS} days")
     if (tracks.time[MOST_AT_ONCE:] == tracks.time[:-MOST_AT_ONCE]).any():
         raise InputError(f"it is over the limit of {MOST_AT_ONCE:,} road users at one time")
 

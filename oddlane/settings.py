@@ -7,19 +7,20 @@ import tomllib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta
 from msgspec.inspect import DictType, StructType, Type, type_info
+from msgspec.structs import replace
 
 from streams.settings import Secret, Section, StreamSettings
 from tracking.errors import InputError
 
 USUAL_FILE = Path("oddlane.toml")
 MAXIMUM_BYTES = 2**20
+Table = TypeVar("Table")
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
-CameraName = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,64}\Z")]
 
 
 class Source(Secret):
@@ -52,10 +53,14 @@ class StorageSettings(Section, frozen=True):
     folder: Path = Path("oddlane-data")
     evidence_folder: Path | None = None
     """Without it, `evidence` inside `folder`."""
-    keep_days: Positive = 30
-    history_gigabytes: Positive = 2
-    evidence_gigabytes: Positive = 10
-    spool_megabytes: Positive = 500
+    keep_days: Table = TypeVar("Table")
+Positive = 30
+    history_gigabytes: Table = TypeVar("Table")
+Positive = 2
+    evidence_gigabytes: Table = TypeVar("Table")
+Positive = 10
+    spool_megabytes: Table = TypeVar("Table")
+Positive = 500
     """For each camera: what is kept while Kafka is away."""
 
 
@@ -74,7 +79,7 @@ class MetricsSettings(Section, frozen=True):
 
 
 class Settings(StreamSettings, frozen=True):
-    cameras: dict[CameraName, CameraSettings] = {}  # noqa: RUF012 (msgspec copies it)
+    cameras: dict[str, CameraSettings] = {}  # noqa: RUF012 (msgspec copies it)
     detector: DetectorSettings = DetectorSettings()
     sensors: SensorSettings = SensorSettings()
     storage: StorageSettings = StorageSettings()
@@ -94,10 +99,31 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
     values = _with_known_keys(values, schema, "in the ODDLANE_ variables, ")
     values.setdefault("storage", {}).setdefault("folder", str(StorageSettings().folder))
     convert = partial(_convert, path.parent if path else Path())
-    try:
-        return msgspec.convert(values, Settings, strict=False, dec_hook=convert)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path or 'settings'}: {str(error).replace('$.', '')}") from None
+
+    def typed(table: dict[str, Any], kind: type[Table], where: str) -> Table:
+        try:
+            return msgspec.convert(table, kind, strict=False, dec_hook=convert)
+        except msgspec.ValidationError as error:
+            problem, _, key = str(error).partition(" - at `$.")
+            place = ".".join(filter(None, [where, key.rstrip("`")]))
+            raise InputError(f"{path or 'settings'}: {place}: {problem}") from None
+
+    # One at a time, or an error would not say which camera it is in.
+    cameras = values.pop("cameras", {})
+    cameras = {name: typed(table, CameraSettings, f"cameras.{name}") for name, table in cameras.items()}
+    return replace(typed(values, Settings, ""), cameras=_with_usable_names(cameras))
+
+
+def camera_at(name: str, source: str) -> dict[str, CameraSettings]:
+    """A `cameras` table for a source that is named on the command line."""
+    return _with_usable_names({name: CameraSettings(Source(source))})
+
+
+def _with_usable_names(cameras: dict[str, CameraSettings]) -> dict[str, CameraSettings]:
+    for name in cameras:
+        if not name.isprintable() or not 0 < len(name.encode()) <= 64:
+            raise InputError(f"a camera's name must be 1 to 64 bytes of printable text, unlike {name[:70]!r}")
+    return cameras
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -157,6 +183,6 @@ def _convert(folder: Path, kind: type, value: object) -> object:
         raise TypeError("Expected text in quotes")
     if kind is Path:
         return folder / Path(value).expanduser()
-    if kind is Source and "://" not in value:
+    if kind is Source and "://" not in value and not value.isdecimal():
         return Source(str(folder / Path(value).expanduser()))
     return kind(value)

@@ -39,7 +39,7 @@ async def _read(kafka: KafkaSettings, camera: str, start: float, end: float) -> 
     chunks: list[Tracks] = []
     batches: list[Tracks] = []
     sequences: dict[str, int] = {}
-    previous: Tracks | None = None
+    reached, picture, moved_for = -math.inf, None, None
     async for batch in _batches(kafka, camera, start):
         if batch.sequence <= sequences.get(batch.sender, -1):
             continue
@@ -47,14 +47,16 @@ async def _read(kafka: KafkaSettings, camera: str, start: float, end: float) -> 
         if batch.end <= start or batch.start >= end:
             continue
         if batch.fault:
-            previous = None if batch.fault == "moved" else previous
+            moved_for = batch.sender if batch.fault == "moved" else moved_for
             continue
-        tracks = batch.tracks()
+        # A restart takes the new view for the usual one; without one, the old view has come back.
+        has_new_view, moved_for = moved_for not in (None, batch.sender), None
+        if has_new_view or batch.start < reached or batch.picture not in (None, picture):
+            chunks, batches, picture = [], [], batch.picture
+        tracks, reached = batch.tracks(), batch.end
         if batch.start < start or batch.end > end:
             tracks = tracks.between(max(start, batch.start), min(end, batch.end))
-        if previous is None or tracks.start < previous.end or tracks.picture != previous.picture:
-            chunks, batches = [], []
-        batches.append(previous := tracks)
+        batches.append(tracks)
         if len(batches) == BATCHES_A_CHUNK:  # small batches take several times their rows' memory
             chunks, batches = [*chunks, concatenate(batches)], []
     return chunks + batches

@@ -1,13 +1,19 @@
 """Kafka clients made from the settings. Light enough for a sensor node."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    KafkaTimeoutError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 from aiokafka.partitioner import DefaultPartitioner
 from aiokafka.structs import ConsumerRecord
 
@@ -36,8 +42,9 @@ def client_options(kafka: KafkaSettings) -> dict[str, Any]:
 
 
 def explain(kafka: KafkaSettings, error: BaseException) -> str:
+    cause = "no connection" if isinstance(error, KafkaConnectionError) else str(error) or "no answer in time"
     return (
-        f"cannot use Kafka at {', '.join(kafka.addresses)} ({str(error) or type(error).__name__}); "
+        f"cannot use Kafka at {', '.join(kafka.addresses)} ({cause.splitlines()[0]}); "
         "check that it runs, and the address, TLS and password under [kafka]"
     )
 
@@ -54,13 +61,10 @@ async def open_producer(kafka: KafkaSettings, **options: Any) -> AsyncIterator[A
         await asyncio.wait_for(producer.start(), PATIENCE_SECONDS)
         yield producer
     finally:
-        # Stopping waits for what is unsent, which never ends while the brokers are away.
-        stopping = asyncio.ensure_future(producer.stop())
-        await asyncio.wait([stopping], timeout=2)
-        if not stopping.done():
-            stopping.cancel()
-            producer._sender.sender_task.cancel()
-            await producer.client.close()
+        await _briefly(producer.stop())
+        if sender := producer._sender.sender_task:
+            sender.cancel()
+        await producer.client.close()
 
 
 @asynccontextmanager
@@ -74,8 +78,18 @@ async def open_consumer(
         await consumer.start()
         yield consumer
     finally:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(consumer.stop(), 2)
+        await stop_consumer(consumer)
+
+
+async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
+    await _briefly(consumer.stop())
+    await consumer._client.close()
+
+
+async def _briefly(stop: Awaitable[None]) -> None:
+    """While the brokers are away, a client's `stop` may never end, or end in a stray CancelledError."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(stop, return_exceptions=True), 2)
 
 
 def open_reader(

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
@@ -86,3 +86,15 @@ def run_until_signalled(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
             await task
 
     asyncio.run(run())
+
+
+async def until_one_ends(*duties: Awaitable[object]) -> None:
+    """Run them side by side. When one returns or raises, cancel the others, and do as it did."""
+    tasks = [asyncio.ensure_future(duty) for duty in duties]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

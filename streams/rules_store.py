@@ -25,8 +25,8 @@ class Publication:
     text: bytes
 
     @property
-    def applies_from(self) -> float:
-        return int(self.id.partition("-")[0]) / 1000 + NOTICE_SECONDS
+    def published(self) -> float:
+        return int(self.id.partition("-")[0]) / 1000
 
     @cached_property
     def rules(self) -> Rules:
@@ -89,7 +89,7 @@ class RulesStore:
             (seconds, microseconds), entries = at_once.execute()
         if entries:
             publication = _publication(*entries[0])
-            return publication, publication.applies_from
+            return publication, publication.published + NOTICE_SECONDS
         return None, seconds + microseconds // 1000 / 1000 + NOTICE_SECONDS
 
     def _newest(self, camera: str, latest_id: str, count: int) -> list[Publication]:

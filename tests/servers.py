@@ -182,6 +182,12 @@ class Deployment:
 
         return self._with_ends(topic, read)
 
+    def count(self, topic):
+        async def count(_consumer, ends):
+            return sum(ends.values())
+
+        return self._with_ends(topic, count)
+
     def lag(self, topic, job):
         """How many of the topic's records the job has not yet checkpointed and committed."""
 
@@ -203,9 +209,18 @@ class Deployment:
         """After this, all output for what has been sent so far can be read."""
         wait_for(lambda: self.lag(topic, job) == 0)
 
-    def close(self):
+    def stop(self):
+        """Kill the commands, and drop the logs that would be printed at the end."""
+        while self.commands:
+            self.commands.pop().stop(signal.SIGKILL)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         for command in self.commands:
             command.stop(signal.SIGKILL)
+            print(f"--- {' '.join(command.args[2:])}\n{command.log[-3000:]}", file=sys.stderr)
 
     def _with_ends(self, topic, use):
         async def main():
@@ -220,8 +235,5 @@ class Deployment:
 
 @pytest.fixture
 def deployment(kafka, redis, tmp_path):
-    deployment = Deployment(kafka, redis, tmp_path)
-    yield deployment
-    deployment.close()
-    for command in deployment.commands:
-        print(f"--- {command.args[3:]}\n{command.log[-3000:]}")
+    with Deployment(kafka, redis, tmp_path) as deployment:
+        yield deployment

@@ -6,15 +6,18 @@ Faust is kept from decoding and from committing, because it does both before a r
 import asyncio
 import logging
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.exceptions import ConsumerNotStarted
 from faust.types import Message
 
-from streams.kafka import PATIENCE_SECONDS
+from streams.kafka import PATIENCE_SECONDS, stop_consumer
+from streams.monitoring import until_one_ends
 from streams.settings import KafkaSettings, StreamSettings
 
 
@@ -75,21 +78,25 @@ class Agent:
         """Until cancelled, or until Faust gives up."""
         with tempfile.TemporaryDirectory(prefix="oddlane-") as unused_folder:
             self._app.conf.datadir = Path(unused_folder)
-            running = asyncio.ensure_future(self._run_faust())
             try:
-                done, _ = await asyncio.wait([running, self._failure], return_when=asyncio.FIRST_COMPLETED)
-                done.pop().result()
+                await until_one_ends(self._run_faust(), self._failure)
             finally:
-                running.cancel()
+                # Out of the group first, so that no half-stopped app can go on holding partitions.
+                with suppress(ConsumerNotStarted, TimeoutError):
+                    await self._with_consumer(stop_consumer)
                 await asyncio.wait([asyncio.ensure_future(self._app.stop())], timeout=5)
 
     async def commit(self, partition: int, offset: int) -> None:
         """Raises a KafkaError unless the group still counts the partition as this worker's."""
-        # Faust's own commit ends the app on most errors, and reports success on the rest.
+        # Faust's own commit ends the app on most errors, and hides the rest.
+        await self._with_consumer(
+            lambda consumer: consumer.commit({TopicPartition(self._topic, partition): offset})
+        )
+
+    async def _with_consumer(self, use: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, None]]) -> None:
         thread: Any = self._app.consumer._thread  # type: ignore[attr-defined]
-        commit = thread._ensure_consumer().commit({TopicPartition(self._topic, partition): offset})
-        committing = asyncio.run_coroutine_threadsafe(commit, thread.thread_loop)
-        await asyncio.wait_for(asyncio.wrap_future(committing), PATIENCE_SECONDS)
+        using = asyncio.run_coroutine_threadsafe(use(thread._ensure_consumer()), thread.thread_loop)
+        await asyncio.wait_for(asyncio.wrap_future(using), PATIENCE_SECONDS)
 
     async def _run_faust(self) -> None:
         await self._app.start()

@@ -30,6 +30,9 @@ class Processor(Protocol):
 class Host(Protocol):
     """The worker, as a job's background task sees it."""
 
+    def partitions(self) -> set[int]:
+        """The numbers of those that are assigned to this worker now."""
+
     def processors(self) -> Mapping[str, Any]:
         """Those of the sources that this worker holds now."""
 

@@ -19,11 +19,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.types import Message
 from prometheus_client import Counter, Gauge
 
 from streams.kafka import KAFKA_FAILURES, PATIENCE_SECONDS, explain, open_producer, open_reader, read_range
-from streams.monitoring import Health, log
+from streams.monitoring import Health, log, until_one_ends
 from streams.redis import RedisUnavailable
 from streams.settings import StreamSettings
 from streams.topics import Topic
@@ -32,6 +33,7 @@ from streams.worker.checkpoints import Checkpoints
 from streams.worker.job import Job, Processor
 from streams.worker.partition import OutputLost, Partition
 
+REBALANCED = (CommitFailedError, IllegalStateError)
 RETRY_SECONDS = 1
 STALL_SECONDS = 3
 MOST_RECORDS_AT_ONCE = 2000
@@ -78,6 +80,9 @@ class Worker:
         self._turn = asyncio.Lock()
         """Held while a processor's state and its partition's offset may disagree."""
 
+    def partitions(self) -> set[int]:
+        return set(self._assigned)
+
     def processors(self) -> Mapping[str, Processor]:
         return {name: each for held in self._partitions.values() for name, each in held.processors.items()}
 
@@ -89,15 +94,13 @@ class Worker:
         duties = [self._agent.run(), self._checkpoint_regularly(), self._watch()]
         if self.job.background:
             duties.append(self.job.background(self))
-        tasks = [asyncio.create_task(duty) for duty in duties]
+        running = asyncio.create_task(until_one_ends(*duties))
         try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
-            done.pop().result()
+            await asyncio.shield(running)
         finally:
-            await self._reassign(set())
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+            await self._reassign(set())  # while the agent is still there to commit
+            running.cancel()
+            await asyncio.wait([running])
 
     async def _receive(self, message: Message) -> None:
         while not await self._advance(message.partition, message.offset, message):
@@ -212,5 +215,5 @@ class Worker:
                 raise
             if isinstance(error, RedisUnavailable):
                 self.health.fail("redis", str(error))
-            else:
+            elif not isinstance(error, REBALANCED):
                 self.health.fail("kafka", explain(self.settings.kafka, error))

@@ -1,0 +1,1 @@
+"""The Kafka deployment on real servers: its speed, its recovery and its memory."""

@@ -1,0 +1,1 @@
+"""Tracks into Kafka, by way of a spool on disk."""

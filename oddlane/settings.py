@@ -53,14 +53,10 @@ class StorageSettings(Section, frozen=True):
     folder: Path = Path("oddlane-data")
     evidence_folder: Path | None = None
     """Without it, `evidence` inside `folder`."""
-    keep_days: Table = TypeVar("Table")
-Positive = 30
-    history_gigabytes: Table = TypeVar("Table")
-Positive = 2
-    evidence_gigabytes: Table = TypeVar("Table")
-Positive = 10
-    spool_megabytes: Table = TypeVar("Table")
-Positive = 500
+    keep_days: Positive = 30
+    history_gigabytes: Positive = 2
+    evidence_gigabytes: Positive = 10
+    spool_megabytes: Positive = 500
     """For each camera: what is kept while Kafka is away."""
 
 

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from tracking.boxes import Flags
 from tracking.frames import Frame, Image
-from tracking.tracks import Floats
+from tracking.tracks import Floats, Integers
 
 CHANGE = 20
 """Grey levels. Less is noise or light."""
@@ -33,14 +34,18 @@ class Activity:
         self._changed |= different
         self.stirred = cv2.countNonZero(self._changed & self._heeded) >= LEAST_POINTS
 
-    def stirred_in(self, box: Floats) -> bool:
-        area = self._area(box)
-        return cv2.countNonZero(self._changed[area] & self._heeded[area]) >= LEAST_POINTS
+    def stirred_in(self, boxes: Floats) -> Flags:
+        left, top, right, bottom = self._corners(boxes).T
+        total = cv2.integral(self._changed & self._heeded)
+        return (
+            total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]
+            >= LEAST_POINTS * 255
+        )
 
     def restart(self, boxes: Floats) -> None:
         """Begin afresh after a look that found road users in `boxes`."""
-        for box in boxes:
-            self._road[self._area(box)] = 255
+        for left, top, right, bottom in self._corners(boxes).tolist():
+            self._road[top:bottom, left:right] = 255
         cv2.accumulateWeighted(cv2.dilate(self._changed, np.ones((5, 5))), self._restlessness, 0.2)
         heeded = (
             np.asarray(cv2.compare(self._restlessness, np.array([RESTLESS * 0.2 * 255]), cv2.CMP_LT))
@@ -52,6 +57,6 @@ class Activity:
         self._reference = self._latest
         self._changed[:] = 0
 
-    def _area(self, box: Floats) -> tuple[slice, slice]:
-        left, top, right, bottom = (max(round(edge * self._scale), 0) for edge in box.tolist())
-        return np.s_[top : bottom + 1, left : right + 1]
+    def _corners(self, boxes: Floats) -> Integers:
+        outward = np.nan_to_num(boxes) * self._scale + (0, 0, 1, 1)
+        return np.clip(outward, 0, self._road.shape[::-1] * 2).astype(np.int64)

@@ -1,6 +1,8 @@
 """Boxes are rows of left, top, right and bottom, in the source's pixels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -35,6 +37,12 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.classes[rows])
 
 
+class Look(NamedTuple):
+    found: Detections
+    could_see: Callable[[Floats], Flags] = lambda boxes: np.ones(len(boxes), np.bool_)
+    """Which of some boxes would have been found, had a road user been in them."""
+
+
 def join(parts: list[Detections]) -> Detections:
     return Detections(
         *map(np.concatenate, zip(*((p.boxes, p.scores, p.classes) for p in parts), strict=True))
@@ -58,17 +66,17 @@ def cut_off(boxes: Floats, picture: tuple[int, int]) -> Flags:
     return np.abs(boxes - limits * (0, 0, 1, 1)) < 0.01 * limits
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def area(box: Floats) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def shared_area(a: Floats, b: Floats) -> float:
     return max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def overlap(a: Floats, b: Floats) -> float:
     """Intersection over union."""
     shared = shared_area(a, b)
@@ -76,14 +84,14 @@ def overlap(a: Floats, b: Floats) -> float:
 
 
 @njit(cache=True)
-def distinct(boxes: Floats, scores: Floats, most_overlap: float) -> Flags:
-    """Non-maximum suppression, blind to class, so that a van seen as car and as truck counts once."""
-    keep = np.ones(len(boxes), np.bool_)
+def distinct(boxes: Floats, scores: Floats, most_overlap: float) -> Integers:
+    """The rows with a score that no better box overlaps. Class is ignored: a van may come as car and as truck."""
+    keep = scores > 0
     for i in range(len(boxes)):
         for j in range(i):
-            if overlap(boxes[i], boxes[j]) > most_overlap:
+            if scores[i] > 0 and scores[j] > 0 and overlap(boxes[i], boxes[j]) > most_overlap:
                 keep[i if scores[i] <= scores[j] else j] = False
-    return keep
+    return np.flatnonzero(keep)
 
 
 @njit(cache=True)
@@ -92,5 +100,5 @@ def most_shared(boxes: Floats, others: Floats) -> Floats:
     shares = np.zeros(len(boxes))
     for i in range(len(boxes)):
         for other in others:
-            shares[i] = max(shares[i], shared_area(boxes[i], other) / area(boxes[i]))
+            shares[i] = max(shares[i], shared_area(boxes[i], other) / max(area(boxes[i]), 1.0))
     return shares

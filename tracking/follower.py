@@ -9,7 +9,7 @@ import numpy as np
 
 from tracking import flow
 from tracking.activity import Activity
-from tracking.boxes import cut_off, to_centres
+from tracking.boxes import Flags, cut_off, to_centres
 from tracking.detection import Detector
 from tracking.frames import Frame
 from tracking.health import Health
@@ -18,6 +18,9 @@ from tracking.tracks import Floats, Integers, Tracks
 
 STEP_SECONDS = 0.09
 """Frames closer together than this are passed over; the smoother knows what lies between."""
+IDLE_STEP_SECONDS = 0.3
+"""The same while nothing moves."""
+LONGEST_COUNTED_STEP = 0.35
 BATCH_SECONDS = 0.5
 SHORTEST_BEAT = 0.35
 """Seconds between releases at least, so that a quick detector does not make tiny batches."""
@@ -25,6 +28,8 @@ OUTAGE_SECONDS = 2.5
 """No track spans a longer gap between frames."""
 STILL_SECONDS = 60.0
 """How often the detector looks at a scene in which nothing moves."""
+SETTLING_LOOKS = 2
+"""Looks after the last motion, which confirm or end what it left in doubt."""
 INSTANT = 0.0005
 """A span ends this long after its last frame. Frames are at least twice as far apart."""
 
@@ -46,7 +51,7 @@ class Follower:
             last = self._frames[-1]
             if frame.time - last.time > OUTAGE_SECONDS or frame.size != last.size:
                 yield from self.finish(frame.time)
-            elif frame.time - last.time < STEP_SECONDS:
+            elif frame.time - last.time < (IDLE_STEP_SECONDS if self._idle else STEP_SECONDS):
                 self._passed_over = frame
                 return
         if not self._frames:
@@ -61,45 +66,40 @@ class Follower:
             yield from self._release(min(self._frames[-1].time + INSTANT, limit))
             self._frames.clear()
 
+    @property
+    def _idle(self) -> bool:
+        return not self._looks_owed and not self._activity.stirred
+
     def _start(self, frame: Frame) -> None:
         self._tracker = Tracker(frame.size, self._numbers, self._prefix)
         self._search = self._detector.new_search(frame.size)
         self._activity = Activity(frame)
-        self._released = frame.time
-        self._looked = -np.inf
-        self._since_look = np.inf
+        self._released = self._looked = frame.time
+        self._since_look, self._looks_owed = np.inf, SETTLING_LOOKS
 
     def _step(self, frame: Frame) -> Iterator[Tracks]:
         tracker, interval = self._tracker, self._detector.interval
-        boxes, self._passed_over = tracker.boxes, None
+        before, boxes, self._passed_over = self._frames[-1] if self._frames else frame, tracker.boxes, None
         tracker.advance(frame.time)
-        self._activity.observe(frame)
-        seconds = frame.time - self._frames[-1].time if self._frames else 0.0
-        if seconds:
-            self._carry(self._frames[-1], frame, boxes)
         self._frames.append(frame)
-        self._health.observe(frame, self._activity.stirred and self._traffic_moves())
+        self._activity.observe(frame)
+        self._carry(before, frame, boxes)
+        self._health.observe(frame, self._activity.stirred and self._traffic_moves(frame))
         # A gap counts for little, or a machine that drops frames would do nothing but detect.
-        self._since_look += min(seconds, 0.2)
-        key_frame = self._since_look + seconds / 2 >= interval
-        if key_frame:
-            self._since_look = 0.0
-            if (
-                self._activity.stirred
-                or self._search.unfinished
-                or frame.time - self._looked >= STILL_SECONDS
-            ):
-                self._look(frame)
+        seconds = min(frame.time - before.time, LONGEST_COUNTED_STEP)
+        self._since_look += seconds
+        due = self._since_look + seconds / 2 >= interval
+        if due and (not self._idle or frame.time - self._looked >= STILL_SECONDS):
+            self._look(frame)
         waiting = frame.time - self._released
-        if (key_frame and waiting + interval > LAG_SECONDS) or waiting > LAG_SECONDS + STEP_SECONDS:
+        if waiting + (interval if due else 0) > LAG_SECONDS:
             yield from self._release(
                 frame.time + INSTANT - max(LAG_SECONDS - max(interval, SHORTEST_BEAT), 0)
             )
 
     def _carry(self, before: Frame, after: Frame, boxes: Floats) -> None:
         tracker = self._tracker
-        size = boxes[:, 2:] - boxes[:, :2]
-        tracker.end((size < 3).any(axis=1))
+        tracker.end(~_followable(boxes))
         (rows,) = tracker.alive.nonzero()
         if not len(rows):
             return
@@ -108,19 +108,23 @@ class Follower:
             tracker.carry(rows, np.zeros_like(boxes), np.full_like(boxes, 0.01))
             return
         guess = tracker.velocities[rows] * (after.time - before.time)
-        guess[tracker.newborn[rows]] = np.nan
         followed, moved, noise = flow.follow(before, after, boxes, guess)
-        # An edge that the picture cuts off stays where it is: more of the vehicle may be to come.
-        inward = (moved - boxes) * (1, 1, -1, -1) > 0
-        moved = np.where(cut_off(boxes, after.size) & inward, boxes, np.clip(moved, 0, after.size * 2))
+        # While a vehicle comes in, the edge that the picture cuts off stays where it is.
+        coming_in = cut_off(boxes, after.size) & ((moved - boxes) * (1, 1, -1, -1) > 0)
+        moved = np.where(coming_in, boxes, np.clip(moved, 0, after.size * 2))
         tracker.carry(rows[followed], (to_centres(moved) - to_centres(boxes))[followed], noise[followed])
 
     def _look(self, frame: Frame) -> None:
-        tracker = self._tracker
-        self._looked = frame.time
-        detections, watched = self._search.look(frame, self._activity, tracker.boxes)
-        self._trace_back(tracker.correct(detections, watched))
-        self._activity.restart(detections.boxes)
+        tracker, activity = self._tracker, self._activity
+        boxes, established = tracker.boxes, tracker.established
+        found, could_see = self._search.look(frame, activity, boxes[established])
+        # Where no pixel has changed, a road user is still there, whatever the detector says.
+        watched = could_see(boxes) & (activity.stirred_in(boxes) | ~established)
+        self._trace_back(tracker.correct(found, watched))
+        unsettled = activity.stirred or self._search.unfinished
+        self._looks_owed = SETTLING_LOOKS if unsettled else max(self._looks_owed - 1, 0)
+        self._looked, self._since_look = frame.time, 0.0
+        activity.restart(found.boxes)
 
     def _trace_back(self, rows: Integers) -> None:
         """Follow new tracks back through the waiting frames, to where they came into view."""
@@ -133,15 +137,15 @@ class Follower:
             followed, moved, _ = flow.follow(later, earlier, boxes, guess)
             guess = (to_centres(moved) - to_centres(boxes))[:, :2]
             moved = np.clip(moved, 0, earlier.size * 2)
-            followed &= (moved[:, 2:] - moved[:, :2] >= 3).all(axis=1)
+            followed &= _followable(moved)
             rows, boxes, guess = rows[followed], moved[followed], guess[followed]
             tracker.trace_back(rows, len(tracker.times) - 1 - back, boxes)
 
-    def _traffic_moves(self) -> bool:
+    def _traffic_moves(self, frame: Frame) -> bool:
         """Whether a road user, wholly in the picture, covers its own length in a second."""
         tracker, boxes = self._tracker, self._tracker.boxes
         fast = (np.abs(tracker.velocities) > boxes[:, 2:] - boxes[:, :2]).any(axis=1)
-        return bool((fast & tracker.shown & ~cut_off(boxes, self._frames[-1].size).any(axis=1)).any())
+        return bool((fast & tracker.established & ~cut_off(boxes, frame.size).any(axis=1)).any())
 
     def _release(self, until: float) -> Iterator[Tracks]:
         if until <= self._released:
@@ -159,3 +163,7 @@ def spans(start: float, end: float) -> Iterator[tuple[float, float]]:
     """Equal parts, none longer than a batch may be."""
     parts = int((end - start) / BATCH_SECONDS) + 1
     return itertools.pairwise(np.linspace(start, end, parts + 1).tolist())
+
+
+def _followable(boxes: Floats) -> Flags:
+    return (boxes[:, 2:] - boxes[:, :2] >= 3).all(axis=1)

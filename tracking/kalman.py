@@ -1,4 +1,4 @@
-"""A batch of Kalman filters with fixed-lag smoothing, held in one record array.
+"""A Kalman filter with fixed-lag smoothing, held in one record so that thousands are stepped in one call.
 
 A box is four independent axes (centre x, centre y, width, height), each a value and its rate. The rate
 changes at the start of a step, so optical flow, which sees a step's displacement, measures it exactly:
@@ -15,9 +15,8 @@ from functools import lru_cache
 import numpy as np
 from filterpy.common import kinematic_state_transition
 from numba import njit
-from numpy.typing import NDArray
 
-from tracking.tracks import Floats, Integers
+from tracking.tracks import Floats
 
 VALUE, RATE = 0, 1
 MEMORY = 24
@@ -36,52 +35,51 @@ def transition(seconds: float) -> Floats:
 
 
 @njit(cache=True)
-def predict(filters: NDArray, step: Floats, rate_variance: Floats, remembered: int) -> None:
-    """Apply the transition `step`, and remember the new values after the `remembered` earlier ones."""
-    dt = step[VALUE, RATE]
-    for i in range(len(filters)):
-        one = filters[i]
-        for axis in range(4):
-            x, p, cross = one["mean"][axis], one["covariance"][axis], one["past_covariance"][:, axis]
-            x[0] += dt * x[1]
-            p[1, 1] += rate_variance[i, axis]
-            p[0, 0] += dt * (2 * p[0, 1] + dt * p[1, 1])
-            p[0, 1] = p[1, 0] = p[0, 1] + dt * p[1, 1]
-            for k in range(remembered):
-                cross[k, 0] += dt * cross[k, 1]
-            one["past"][remembered, axis] = x[0]
-            cross[remembered, 0], cross[remembered, 1] = p[0, 0], p[0, 1]
+def start(record: np.void, axis: int, value: float, variance: float, rate_variance: float, slot: int) -> None:
+    """Begin a zeroed filter. Here and below, `slot` is the present step's place in the memory."""
+    record["mean"][axis, VALUE] = record["past"][slot, axis] = value
+    record["covariance"][axis, VALUE, VALUE] = record["past_covariance"][slot, axis, VALUE] = variance
+    record["covariance"][axis, RATE, RATE] = rate_variance
 
 
 @njit(cache=True)
-def update(filters: NDArray, rows: Integers, part: int, z: Floats, variance: Floats, remembered: int) -> None:
-    """Fuse measurements `z` of the `VALUE` or the `RATE` of the filters in `rows`."""
-    for i in range(len(rows)):
-        one = filters[rows[i]]
-        for axis in range(4):
-            x, p, cross = one["mean"][axis], one["covariance"][axis], one["past_covariance"][:, axis]
-            surprise, spread = z[i, axis] - x[part], p[part, part] + variance[i, axis]
-            with_value, with_rate = p[part, 0], p[part, 1]
-            for k in range(remembered):
-                gain = cross[k, part] / spread
-                one["past"][k, axis] += gain * surprise
-                cross[k, 0] -= gain * with_value
-                cross[k, 1] -= gain * with_rate
-            for j in range(2):
-                gain = (with_rate if j else with_value) / spread
-                x[j] += gain * surprise
-                p[j, 0] -= gain * with_value
-                p[j, 1] -= gain * with_rate
+def predict(record: np.void, axis: int, step: Floats, rate_variance: float, slot: int) -> None:
+    """Apply the transition `step`, and remember the new value."""
+    x, p, cross, dt = (
+        record["mean"][axis],
+        record["covariance"][axis],
+        record["past_covariance"],
+        step[VALUE, RATE],
+    )
+    x[0] += dt * x[1]
+    p[1, 1] += rate_variance
+    p[0, 0] += dt * (2 * p[0, 1] + dt * p[1, 1])
+    p[0, 1] = p[1, 0] = p[0, 1] + dt * p[1, 1]
+    for k in range(slot):
+        cross[k, axis, 0] += dt * cross[k, axis, 1]
+    record["past"][slot, axis] = x[0]
+    cross[slot, axis, 0], cross[slot, axis, 1] = p[0, 0], p[0, 1]
 
 
-def start(filters: NDArray, values: Floats, variance: Floats, rate_variance: Floats, slot: int) -> None:
-    """Begin zeroed filters at `values`, remembered in `slot`."""
-    filters["mean"][..., VALUE] = filters["past"][:, slot] = values
-    filters["covariance"][..., VALUE, VALUE] = filters["past_covariance"][:, slot, :, VALUE] = variance
-    filters["covariance"][..., RATE, RATE] = rate_variance
+@njit(cache=True)
+def update(record: np.void, axis: int, part: int, z: float, variance: float, slot: int) -> None:
+    """Fuse a measurement `z` of the `VALUE` or the `RATE`."""
+    x, p, cross = record["mean"][axis], record["covariance"][axis], record["past_covariance"]
+    surprise, spread = z - x[part], p[part, part] + variance
+    with_value, with_rate = p[part, 0], p[part, 1]
+    for k in range(slot + 1):
+        gain = cross[k, axis, part] / spread
+        record["past"][k, axis] += gain * surprise
+        cross[k, axis, 0] -= gain * with_value
+        cross[k, axis, 1] -= gain * with_rate
+    for j in range(2):
+        gain = (with_rate if j else with_value) / spread
+        x[j] += gain * surprise
+        p[j, 0] -= gain * with_value
+        p[j, 1] -= gain * with_rate
 
 
-def forget(filters: NDArray, oldest: int, remembered: int) -> None:
+def forget(records: np.ndarray, oldest: int, remembered: int) -> None:
     """Drop the `oldest` of the `remembered` steps."""
     for name in ("past", "past_covariance"):
-        filters[name][:, : remembered - oldest] = filters[name][:, oldest:remembered]
+        records[name][:, : remembered - oldest] = records[name][:, oldest:remembered]

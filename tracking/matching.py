@@ -5,35 +5,38 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from tracking.boxes import MOTORCYCLE, PEDESTRIAN, STRONG, area, overlap
+from tracking.boxes import MOTORCYCLE, PEDESTRIAN, STRONG, Detections, area, overlap
 from tracking.tracks import Floats, Integers
 
 STRONG_OVERLAP = 0.2
 WEAK_OVERLAP = 0.4
 
 
-def match(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers) -> Integers:
+def match(tracks: NDArray, expected: Floats, found: Detections) -> Integers:
     """For each detection, its track's row or -1. Strong detections choose first, then weak ones."""
-    owner = np.full(len(boxes), -1)
-    affinity = _affinity(tracks, expected, boxes, scores, classes)
-    for chosen in (scores >= STRONG, scores < STRONG):
-        (candidates,) = chosen.nonzero()
-        if len(candidates):
-            _claim(owner, affinity, candidates, *linear_sum_assignment(affinity[candidates], maximize=True))
-    return owner
+    owners = np.full(len(found), -1)
+    strong, weak = _affinity(tracks, expected, found.boxes, found.scores, found.classes)
+    if _claim(owners, strong, weak, *linear_sum_assignment(strong, maximize=True)):
+        _claim(owners, weak, weak, *linear_sum_assignment(weak, maximize=True))
+    return owners
 
 
 @njit(cache=True)
-def _claim(owner: Integers, affinity: Floats, candidates: Integers, picks: Integers, rows: Integers) -> None:
+def _claim(owners: Integers, affinity: Floats, remaining: Floats, picks: Integers, rows: Integers) -> bool:
+    """Settle the pairs that have any affinity, and take their tracks out of `remaining`. Says if any is left."""
     for k in range(len(picks)):
-        if affinity[candidates[picks[k]], rows[k]] > 0:
-            owner[candidates[picks[k]]] = rows[k]
-            affinity[:, rows[k]] = 0
+        if affinity[picks[k], rows[k]] > 0:
+            owners[picks[k]] = rows[k]
+            remaining[:, rows[k]] = 0
+    return remaining.any()
 
 
 @njit(cache=True)
-def _affinity(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers) -> Floats:
-    affinity = np.zeros((len(boxes), len(tracks)))
+def _affinity(
+    tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, classes: Integers
+) -> tuple[Floats, Floats]:
+    """Of the strong and of the weak detections, with each track."""
+    affinity = np.zeros((2, len(boxes), len(tracks)))
     for row in range(len(tracks)):
         track, box = tracks[row], expected[row]
         if not track["alive"]:
@@ -49,17 +52,17 @@ def _affinity(tracks: NDArray, expected: Floats, boxes: Floats, scores: Floats, 
             if shared < (STRONG_OVERLAP if scores[i] >= STRONG else WEAK_OVERLAP):
                 continue
             if _may_be_same(kind, classes[i]) and not _turns_back(track, boxes[i]):
-                affinity[i, row] = shared + overlap(box, boxes[i])
-    return affinity
+                affinity[int(scores[i] < STRONG), i, row] = shared + overlap(box, boxes[i])
+    return affinity[0], affinity[1]
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def _may_be_same(kind: int, other: int) -> bool:
     """A rider may be taken for a pedestrian, but a car is not."""
     return max(kind, other) < PEDESTRIAN or min(kind, other) >= MOTORCYCLE
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def _turns_back(track: np.void, box: Floats) -> bool:
     """Whether a fast track would have to reverse at once: another road user has come where it left."""
     last, size = track["last_box"], np.sqrt(area(box))

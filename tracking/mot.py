@@ -53,13 +53,13 @@ def track_detections(frames: dict[int, Detections], fps: float) -> Iterator[Trac
     tracker, nothing, number = Tracker(), Detections(), min(frames)
     for following, detections in frames.items():
         while number <= following:
-            if not tracker.alive.any():
+            if not len(tracker):
                 number = following
             tracker.advance((number - 1) / fps)
             tracker.correct(detections if number == following else nothing)
             waiting = tracker.times
             if waiting[-1] - waiting[0] >= LAG_SECONDS or len(waiting) == MEMORY:
-                yield tracker.release(waiting[(len(waiting) + 1) // 3])
+                yield tracker.release(waiting[len(waiting) // 2])
             number += 1
     yield tracker.release(max(frames) / fps)
     if tracker.bad_boxes:

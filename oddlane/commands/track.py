@@ -1,17 +1,13 @@
 """`oddlane track`: video or detections to a file of tracks."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from oddlane.options import output_options, video_options
 from oddlane.output import new_file
 from tracking.errors import InputError
-
-if TYPE_CHECKING:
-    from tracking.tracks import Tracks
 
 MOTOR_VEHICLES = ("vehicle", "car", "truck", "bus")
 
@@ -32,7 +28,7 @@ MOTOR_VEHICLES = ("vehicle", "car", "truck", "bus")
 @click.option(
     "--all-road-users",
     is_flag=True,
-    help="Put cyclists and pedestrians into MOTChallenge output too, which has no column to tell them by.",
+    help="MOTChallenge output has no column for class, so it holds cars, trucks and buses unless this is given.",
 )
 @video_options
 def track(
@@ -53,10 +49,13 @@ def track(
     if out.resolve() in {path.resolve() for path in (*videos, detections) if path}:
         raise InputError(f"--out would replace the input {out}")
     with new_file(out, force) as draft:
+        from oddlane.inputs import with_progress
         from tracking import mot
         from tracking.boxes import CLASSES
         from tracking.detection import load_detector
         from tracking.pipeline import track_recording
+        from tracking.tables import write_tracks
+        from tracking.tracks import concatenate
         from tracking.video import recording_seconds
 
         if detections:
@@ -70,25 +69,11 @@ def track(
             model = load_detector(detector, **detector_options)
             batches = track_recording(videos, model, fps=fps, on_frame=lambda frame: times.append(frame.time))
             frame_at = mot.frames_among(times)
-        ids: set[str] = set()
-        batches = _with_progress(batches, seconds, ids)
+        batches = with_progress("Tracking", batches, seconds)
         if out.suffix.lower() == ".txt":
             written = mot.write_mot(batches, frame_at, draft, CLASSES if all_road_users else MOTOR_VEHICLES)
         else:
-            from tracking.tables import write_tracks
-
-            write_tracks(batches, draft)
-            written = len(ids)
+            tracks = concatenate(list(batches))
+            write_tracks([tracks], draft)
+            written = len(tracks.ids)
     click.echo(f"{written} {'track' if written == 1 else 'tracks'} written to {out}")
-
-
-def _with_progress(batches: Iterable["Tracks"], seconds: float, ids: set[str]) -> Iterator["Tracks"]:
-    from tqdm import tqdm
-
-    with tqdm(
-        desc="Tracking", total=seconds or None, unit="s", unit_scale=True, leave=False, disable=None
-    ) as bar:
-        for batch in batches:
-            ids.update(batch.ids)
-            bar.update(min(batch.end - batch.start, (seconds or float("inf")) - bar.n))
-            yield batch

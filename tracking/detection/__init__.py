@@ -9,7 +9,7 @@ from tracking.errors import InputError
 
 if TYPE_CHECKING:
     from tracking.activity import Activity
-    from tracking.boxes import Detections, Flags
+    from tracking.boxes import Look
     from tracking.frames import Frame
     from tracking.tracks import Floats
 
@@ -21,8 +21,8 @@ class Search(Protocol):
     def unfinished(self) -> bool:
         """Whether it wants another look even if nothing moves."""
 
-    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> tuple[Detections, Flags | bool]:
-        """What is in the frame, and which of the `tracked` boxes this look could have seen."""
+    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> Look:
+        """Search a key frame, in which road users are known to be in the `tracked` boxes."""
 
 
 class Detector(Protocol):

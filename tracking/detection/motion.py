@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from tracking.activity import Activity
-from tracking.boxes import MAXIMUM_OBJECTS, Detections
+from tracking.boxes import MAXIMUM_OBJECTS, Detections, Look, most_shared
 from tracking.frames import Frame, Image
 from tracking.tracks import Floats
 
@@ -39,7 +39,7 @@ class Background:
         self._mean: np.ndarray | None = None
         self._time = 0.0
 
-    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> tuple[Detections, bool]:
+    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> Look:
         image, shrink = frame.image, -(-max(frame.size) // WORKING_SIDE)
         if shrink > 1:
             image = np.asarray(
@@ -68,7 +68,17 @@ class Background:
         cv2.accumulateWeighted(image, mean, rate, mask=~cv2.dilate(foreground, _SQUARE, iterations=2))
         self._time = frame.time
         found = np.array(boxes[:MAXIMUM_OBJECTS], np.float64).reshape(-1, 4) * shrink
-        return Detections(found, np.ones(len(found)), np.zeros(len(found), np.int64)), True
+        return _without_merged(found, tracked)
+
+
+def _without_merged(blobs: Floats, tracked: Floats) -> Look:
+    """A blob of several known road users says nothing about any of them. Optical flow carries them through."""
+    merged = np.array(
+        [np.count_nonzero(most_shared(tracked, blob[None]) > 0.8) > 1 for blob in blobs], np.bool_
+    )
+    single = blobs[~merged]
+    found = Detections(single, np.ones(len(single)), np.zeros(len(single), np.int64))
+    return Look(found, lambda boxes: most_shared(boxes, blobs[merged]) <= 0.8)
 
 
 def _differing(image: Image, background: np.ndarray) -> np.ndarray:

@@ -70,7 +70,9 @@ class OnnxModel:
         resized = cv2.resize(image, None, fx=scale[0], fy=scale[1])
         canvas = np.full((height, width, 3), 114, np.uint8)
         canvas[: resized.shape[0], : resized.shape[1]] = resized
-        blob = cv2.dnn.blobFromImage(canvas, 1 / 255 if family.rgb else 1, swapRB=family.rgb)
+        blob = np.array(cv2.split(canvas), np.float32)[None]
+        if family.rgb:
+            blob = blob[:, ::-1] / 255
         if any(family.mean):
             blob = (blob - np.reshape(family.mean, (3, 1, 1))) / np.reshape(family.deviation, (3, 1, 1))
         boxes, scores = family.decode(self.network(blob, *self.other_inputs), self.size)

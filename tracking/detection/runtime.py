@@ -35,4 +35,4 @@ class Network:
 
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
         with self._turn:
-            return self._request.infer(inputs).to_tuple()
+            return self._request.infer(inputs, share_inputs=True).to_tuple()

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracking.activity import Activity
-from tracking.boxes import PEDESTRIAN, STRONG, Detections, Flags, join, most_shared
+from tracking.boxes import PEDESTRIAN, STRONG, Detections, Flags, Look, join, most_shared
 from tracking.frames import Frame, Image
 from tracking.tracks import Floats
 
@@ -63,24 +63,26 @@ class NetworkSearch:
     def unfinished(self) -> bool:
         return any(tile.due == -math.inf for tile in self._tiles)
 
-    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> tuple[Detections, Flags | bool]:
+    def look(self, frame: Frame, activity: Activity, tracked: Floats) -> Look:
         image = frame.image
         found = self._detector.detect(image)
         if not self._tiles:
-            return found, True
-        for tile in self._tiles:
-            tile.stirred = tile.stirred or activity.stirred_in(tile.box)
+            return Look(found)
+        stirred = activity.stirred_in(np.array([tile.box for tile in self._tiles]))
+        for tile, lately in zip(self._tiles, stirred, strict=True):
+            tile.stirred |= lately
         due = sorted((t for t in self._tiles if t.stirred and t.due <= frame.time), key=lambda tile: tile.due)
-        watched = ~self._small(tracked)
-        for tile in due[: self._detector.tiles_per_look]:
+        visited = due[: self._detector.tiles_per_look]
+        for tile in visited:
             close = self._look_closely(tile, image)
             news = (close.scores >= STRONG) & (close.classes != PEDESTRIAN)
             news &= most_shared(close.boxes, found.boxes[found.scores >= STRONG]) < 0.5
             tile.wait = SHORTEST_WAIT if news.any() else min(2 * tile.wait, LONGEST_WAIT)
             tile.due, tile.stirred = frame.time + tile.wait, False
             found = join([found[~(tile.holds(found.boxes) & self._small(found.boxes))], close])
-            watched |= tile.holds(tracked)
-        return found, watched
+        return Look(
+            found, lambda boxes: np.any([~self._small(boxes), *(t.holds(boxes) for t in visited)], axis=0)
+        )
 
     def _look_closely(self, tile: Tile, image: Image) -> Detections:
         left, top, right, bottom = tile.box.astype(int)

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.scenes.catalogue import four_arms
 from benchmarks.scenes.recording import make_traffic
-from benchmarks.scenes.scene import Green, Phase, Scene, Trip
+from benchmarks.scenes.scene import LEVELS, Green, Phase, Scene, Trip
 from oddlane.demo.traffic import LEARNING_SECONDS, TRAFFIC_FILE, VIDEO_SECONDS
 
 PLAN = (Phase("NS NW SN SE", 18), Phase("NE SW", 8), Phase("EW EN WE WS", 18), Phase("ES WN", 8))
@@ -16,24 +16,25 @@ VIDEO_SEED = 45
 """One at which each violation is seen whole and nobody collides."""
 
 
-def video_traffic(seed: int = VIDEO_SEED) -> tuple[list[Trip], list[Green]]:
-    return make_traffic(VIDEO, VIDEO_SECONDS, np.random.default_rng(seed))
-
-
 def _packed(trips: list[Trip], every: int) -> np.ndarray:
-    """Differences of number, deciseconds and centimetres, which compress well."""
+    """Number, deciseconds and centimetres, as differences, which compress well."""
     rows = []
     for number, trip in enumerate(trips):
         deciseconds = np.arange(np.ceil(trip.time[0] * 10), trip.time[-1] * 10, every)
-        xy = trip.at(deciseconds / 10) * 100
-        if np.ptp(xy, axis=0).max() > 300:
-            rows.append(np.column_stack([np.full(len(xy), number), deciseconds, xy]))
+        rows.append(
+            np.column_stack([np.full(len(deciseconds), number), deciseconds, trip.at(deciseconds / 10) * 100])
+        )
     return np.diff(np.concatenate(rows).round().T, prepend=0).astype(np.int16)
 
 
+def _traffic(scene: Scene, seconds: float, seed: int) -> tuple[list[Trip], list[Green]]:
+    trips, greens = make_traffic(scene, seconds, np.random.default_rng(seed))
+    return [trip for trip in trips if trip.travelled[-1] > 10], greens
+
+
 def main(seed: int = VIDEO_SEED) -> None:
-    learning, _ = make_traffic(LEARNING, LEARNING_SECONDS, np.random.default_rng(1))
-    video, greens = video_traffic(seed)
+    learning, _ = _traffic(LEARNING, LEARNING_SECONDS, 1)
+    video, greens = _traffic(VIDEO, VIDEO_SECONDS, seed)
     signals = [
         (green.start, green.end, number, lane)
         for green in greens
@@ -41,7 +42,13 @@ def main(seed: int = VIDEO_SEED) -> None:
         for lane, destinations in enumerate(arm.lanes)
         if arm.name + destinations[0] in green.movements
     ]
-    np.savez_compressed(TRAFFIC_FILE, learning=_packed(learning, 4), video=_packed(video, 2), greens=signals)
+    np.savez_compressed(
+        TRAFFIC_FILE,
+        learning=_packed(learning, 4),
+        video=_packed(video, 2),
+        greens=signals,
+        levels=[LEVELS[trip.kind] for trip in video],
+    )
 
 
 if __name__ == "__main__":

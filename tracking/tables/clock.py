@@ -26,10 +26,14 @@ UNITS |= {"tms": 1e3, "seconds": 1, "milliseconds": 1e3, "globaltime": 1e3}
 """Columns whose name gives their unit, and how many of it make a second. The last is NGSIM's."""
 TIME_NAMES = ["time", "timestamp", "datetime", "timestep_time", "unix_time", "utc", "t", "ts", *UNITS, "date"]
 FRAME_NAMES = ["frame", "frame_id", "frame_no", "frame_num", "frame_number", "frame_index", "frame_idx"]
-STAMP = (
-    r"(?i)^(?<day>.*?)[T\s,_]*(?<hour>\d{1,2}):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?"
-    r"\s*(?:(?<half>[ap])\.?m\.?)?\s*(?<zone>(?:Z|UTC|GMT)?\s*(?:(?<sign>[-+])(?<ahead>\d\d):?(?<and>\d\d)?)?)$"
-)
+STAMP = r"""(?ix)
+    ^(?<day>.*?) [T\s,_]*
+    (?<hour>[0-9]{1,2}) : (?<minute>[0-5][0-9]) (: (?<second>[0-6][0-9]([.,][0-9]+)?))? \s*
+    ((?<half>[ap]) \.?m\.?)? \s*
+    (?<zone>(Z|UTC|GMT)? \s* ((?<sign>[-+]) (?<zone_hours>[0-9]{2}) :? (?<zone_minutes>[0-9]{2})?)?)$
+"""
+LOOKS_LIKE_STAMP = r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d"
+MOST_DATES = 40_000
 
 
 def time_column(table: Table) -> str | None:
@@ -51,7 +55,7 @@ def read_times(table: Table, fps: float | None = None) -> Floats:
         return column.dt.total_microseconds().to_numpy() / 1e6
     date = table.find("date")
     first = column.drop_nulls().head(100).cast(pl.String)
-    if first.str.contains(r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d").sum() * 2 <= len(first):
+    if first.str.contains(LOOKS_LIKE_STAMP).sum() * 2 <= len(first):
         return _count_to_seconds(table, name)
     stamps = table.text(name)
     if date and date != name and not first.str.contains(r"\d{4}.*:\d\d:").any():
@@ -94,9 +98,9 @@ def _written_seconds(table: Table, name: str, stamps: pl.Series) -> tuple[Floats
 
     afternoon = pl.col("half").str.to_lowercase() == "p"
     hour = pl.coalesce(number("hour") % 12 + 12 * afternoon, pl.col("hour").cast(pl.Float64))
-    ahead = (number("ahead") * HOUR + number("and") * 60) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
-        1
-    )
+    ahead = (number("zone_hours") * HOUR + number("zone_minutes") * 60) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
     clock = (
         parts.select(hour * HOUR + number("minute") * 60 + number("second") - ahead).to_series().to_numpy()
     )
@@ -108,8 +112,12 @@ def _written_seconds(table: Table, name: str, stamps: pl.Series) -> tuple[Floats
 
 def _midnights(table: Table, name: str, days: pl.Series) -> Floats:
     """Each day's start, with day and month in the one order that suits the whole column."""
-    spellings = days.unique().drop_nulls()
-    table.refuse(name, days.is_in(spellings[40_000:].implode()), "is not a date")
+    spellings = days.unique(maintain_order=True).drop_nulls()
+    table.refuse(
+        name,
+        days.is_in(spellings[MOST_DATES:].implode()),
+        f"is past the limit of {MOST_DATES:,} different dates",
+    )
     readings = [
         days.replace_strict({day: _midnight(day, day_first) for day in spellings}, return_dtype=pl.Float64)
         for day_first in (True, False)

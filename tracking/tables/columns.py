@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from tracking.errors import InputError
 from tracking.tables.table import Table
 from tracking.tracks import Floats, Integers
 
@@ -108,6 +109,11 @@ def read_positions(table: Table) -> tuple[Floats, Floats | None]:
         extent = corners[:, 2:] - corners[:, :2]
         return corners[:, :2] + extent * (0.5, 1), extent
     if (degrees := first_of(DEGREES)) is not None:
+        if (
+            not (abs(degrees) <= (360, 90)).all(where=~np.isnan(degrees))
+            or np.isnan(degrees).all(axis=0).any()
+        ):
+            raise InputError(f"{table.path}: its longitudes and latitudes are not degrees")
         return _local_metres(degrees), None
     return np.column_stack([table.numbers(table.need(axis)) for axis in "xy"]), None
 

@@ -56,7 +56,7 @@ def _without_header(table: Table) -> Source:
         return Source(replace(table, names=NGSIM_COLUMNS))
     if (
         width in (9, 10)
-        and (columns(0, 1) % 1 == 0).all()
+        and (columns(0, 1) == columns(0, 1).round()).all()
         and not (columns(-1) > 1).any()
         and np.mean(columns(4, 5) > 0) > 0.9
     ):
@@ -95,7 +95,7 @@ def _sumo_fcd(path: Path, contents: bytes) -> Source:
     def refuse_entities(*_: object) -> None:
         raise InputError(f"{path} declares XML entities, which SUMO's FCD output never does")
 
-    parser = expat.ParserCreate()
+    parser = expat.ParserCreate("utf-8")
     parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entities
     try:
         parser.Parse(contents, True)

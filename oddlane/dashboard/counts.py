@@ -10,6 +10,7 @@ from functools import cache, partial
 from detectors.traffic.events import SignalState
 from detectors.traffic.rules import Rules
 from oddlane.dashboard.database import Database
+from oddlane.dashboard.live import SILENT_SECONDS
 from oddlane.report.counts import Span
 from oddlane.report.words import clock
 from oddlane.results import COUNT_COLUMNS, COUNT_SECONDS, write_csv
@@ -20,8 +21,12 @@ TIMELINE_SECONDS = 3 * 3600
 
 def present(database: Database, source: str) -> float:
     """The time now on a live source's clock, or where a replayed one stopped."""
-    rows = database.read("SELECT newest, stored_at FROM sources WHERE name = ?", source)
-    return rows[0][0] if rows and rows[0][1] - rows[0][0] > LIVE_LAG_SECONDS else time.time()
+    now = time.time()
+    for newest, stored_at in database.read("SELECT newest, stored_at FROM sources WHERE name = ?", source):
+        # The last seconds of a live camera are not stored yet, and are no outage.
+        if stored_at - newest > LIVE_LAG_SECONDS or now - newest < SILENT_SECONDS:
+            return newest
+    return now
 
 
 def totals(database: Database, camera: str, span: Span, step: int) -> tuple[Counter[str], Counter[float]]:

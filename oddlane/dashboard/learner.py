@@ -5,8 +5,6 @@ import math
 import sqlite3
 import threading
 import time
-import zlib
-from collections.abc import Sequence
 from contextlib import closing
 
 from detectors.traffic.changes import describe_changes
@@ -17,14 +15,11 @@ from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES
 from oddlane.dashboard import history
 from oddlane.dashboard.board import Board
 from oddlane.dashboard.database import Database
+from oddlane.dashboard.kept_traffic import forget_old_tracks, kept_tracks
 from oddlane.dashboard.live import Learning, LiveCamera
 from oddlane.dashboard.side_process import SideProcess
-from streams.messages import TrackBatch, decode, encode_tracks, split_to_fit
 from tracking.errors import InputError
-from tracking.tracks import Tracks, concatenate
 
-KEPT_OBSERVATIONS = 1_000_000
-"""An hour or more of a busy junction, in about 40 MB."""
 GROWTH = 1.5
 """Provisional rules are mined again each time that the traffic has grown by this factor."""
 RETRY_GROWTH = 1.1
@@ -33,20 +28,6 @@ CPU_SHARE = 0.05
 """Of one core. Counting reads all the kept traffic, so it is done less often as that grows."""
 
 log = logging.getLogger(__name__)
-
-
-def pack_tracks(batches: Sequence[Tracks]) -> list[tuple[float, int, bytes]]:
-    """Rows for the history's `tracks` table."""
-    parts = split_to_fit(concatenate(batches)) if any(map(len, batches)) else []
-    return [(part.end, len(part), zlib.compress(encode_tracks(part, "kept"), 1)) for part in parts]
-
-
-def kept_tracks(database: Database, camera: str) -> Tracks | None:
-    """The traffic to learn from: none from before the view last changed."""
-    since = history.bookmarks(database, camera).get("learn_from", -math.inf)
-    rows = database.read("SELECT body FROM tracks WHERE source = ? AND time > ? ORDER BY time", camera, since)
-    batches = [decode(zlib.decompress(body), TrackBatch).tracks() for (body,) in rows]
-    return concatenate([batch for batch in batches if batch.picture == batches[-1].picture]) if rows else None
 
 
 class Learner:
@@ -71,7 +52,7 @@ class Learner:
     def step(self, process: SideProcess) -> None:
         """Count the traffic, and mine if it is time to. What goes wrong is shown, and ends nothing."""
         try:
-            self._forget_old_tracks()
+            forget_old_tracks(self._board.database, self._camera.name)
             if self._is_time(process):
                 self._learning.requested.set()  # the page shows this as busy
                 self._mine(process)
@@ -123,15 +104,6 @@ class Learner:
         now = time.time()
         self._board.record([history.Entry(self._camera.name, bookmarks={"mined_at": now})])
         return now
-
-    def _forget_old_tracks(self) -> None:
-        self._board.database.write(
-            "DELETE FROM tracks WHERE source = ?1 AND time <= (SELECT max(time) FROM"
-            " (SELECT time, sum(observations) OVER (ORDER BY time DESC) AS newer"
-            " FROM tracks WHERE source = ?1) WHERE newer > ?2)",
-            self._camera.name,
-            KEPT_OBSERVATIONS,
-        )
 
 
 def _count_kept(database: Database, camera: str) -> int:

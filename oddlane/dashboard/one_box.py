@@ -25,7 +25,9 @@ def name_cameras(urls: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """URLs by name. A camera's history goes by its name, so the name holds no secret and stays the same."""
     if names and len(names) != len(urls):
         raise InputError(f"give one --name for each URL: there are {len(names)} for {len(urls)}")
-    names = names or [public_address(url).partition("://")[2] or Path(url).stem or url for url in urls]
+    names = names or [
+        public_address(url).partition("://")[2].rstrip("/") or Path(url).stem or url for url in urls
+    ]
     if not all(name.strip() and name.isprintable() and len(name) <= 200 for name in names):
         raise InputError("a camera's name needs 1 to 200 printable characters; give it a --name")
     if repeated := [name for name in names if names.count(name) > 1]:

@@ -37,7 +37,7 @@ def open_board(settings: Settings) -> Iterator[Board]:
         yield Board(database, EvidenceStore.from_settings(settings))
 
 
-def make_app(board: Board, password: str | None) -> web.Application:
+def make_runner(board: Board, password: str | None) -> web.AppRunner:
     app = web.Application(
         middlewares=[api.errors_as_json, access.guard(password)], client_max_size=MOST_BODY_BYTES
     )
@@ -48,7 +48,9 @@ def make_app(board: Board, password: str | None) -> web.Application:
     app.router.add_get("/style.css", _file(STYLE_SHEET))
     app.router.add_get("/healthz", _alive)
     app.router.add_static("/static", STATIC)
-    return app
+    return web.AppRunner(
+        app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=1
+    )
 
 
 def run(board: Board, settings: Settings, feed: Feed) -> None:
@@ -73,10 +75,7 @@ async def _run(board: Board, settings: Settings, feed: Feed) -> None:
 
 
 async def _listen(board: Board, dashboard: DashboardSettings) -> web.AppRunner:
-    app = make_app(board, dashboard.password.reveal() if dashboard.password else None)
-    runner = web.AppRunner(
-        app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=1
-    )
+    runner = make_runner(board, dashboard.password.reveal() if dashboard.password else None)
     await runner.setup()
     try:
         await web.TCPSite(runner, dashboard.host, dashboard.port).start()

@@ -19,7 +19,7 @@ from oddlane.report import scene
 from oddlane.report.counts import Span, draw_turns, draw_volumes, tabulate_turns, volume_step
 from oddlane.report.phases import draw_splits, draw_timeline
 from oddlane.report.view import choose_view, map_of
-from oddlane.report.words import heading, way
+from oddlane.report.words import heading, way, ways_by_origin
 from oddlane.summary import caveats
 
 Json = dict[str, Any]
@@ -52,7 +52,8 @@ def _camera_status(camera: LiveCamera) -> Json:
         and phase
         and {
             "name": rules.label(phase.name),
-            "movements": {movement: way(rules, movement) for movement in phase.movements},
+            "movements": phase.movements,
+            "green": "; ".join(ways_by_origin(rules, phase.movements)),
         },
         "learning": learning
         and {

@@ -12,10 +12,10 @@ from detectors.traffic.rules import Rules, decode_rules
 from detectors.traffic.site import Site
 from oddlane.dashboard import history
 from oddlane.dashboard.board import Board
-from oddlane.dashboard.learner import pack_tracks
+from oddlane.dashboard.kept_traffic import Packer
 from oddlane.dashboard.live import Learning, LiveCamera
 from oddlane.evidence.recorder import Recorder
-from oddlane.report.words import clock, heading
+from oddlane.report.words import clock
 from tracking.errors import InputError
 from tracking.tracks import Tracks
 
@@ -23,8 +23,6 @@ STORE_SECONDS = 5
 """The most that a crash loses. An anomaly is stored at once."""
 MOST_UNSTORED = 10_000
 """Of each sort of record, while the history cannot be written."""
-NEW_TRAFFIC = ("rules_do_not_fit", "camera_moved")
-"""After one of these, earlier traffic would teach the wrong rules."""
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +48,7 @@ class Watcher:
         self._board, self._camera, self._recorder = board, camera, recorder
         self._junction = self._restore()
         self._entry = history.Entry(camera.name)
-        self._batches: list[Tracks] = []
+        self._packer = Packer()
         self._stored_at = -math.inf
 
     def process(self, tracks: Tracks) -> None:
@@ -63,8 +61,7 @@ class Watcher:
         camera.phase = junction.phase
         camera.show(tracks, self._recorder.pictures_between(tracks.start, tracks.end))
         self._entry.add_tracks(tracks)
-        if not tracks.fault:
-            self._batches.append(tracks)
+        self._packer.add(tracks)
         if findings.anomalies or tracks.end - self._stored_at >= STORE_SECONDS:
             self._stored_at = tracks.end
             self.store()
@@ -77,7 +74,7 @@ class Watcher:
 
     def store(self) -> None:
         entry, rules = self._entry, self._junction.rules
-        entry.tracks, self._batches = pack_tracks(self._batches), []
+        entry.tracks = self._packer.take()
         entry.bookmarks |= {"junction": self._junction.save(), "junction_rules": rules and rules.version}
         if self._board.record([entry]):
             self._entry = history.Entry(entry.source)
@@ -94,9 +91,10 @@ class Watcher:
         for anomaly in findings.anomalies:
             self._recorder.add_anomaly(anomaly)
             if anomaly.revision == 0:
-                words = f"{heading(anomaly.kind)}: {anomaly.explanation}"
-                click.echo(f"{clock(anomaly.detected_at)}  {anomaly.source}  {words}")
-                if anomaly.kind in NEW_TRAFFIC:
+                click.echo(f"{clock(anomaly.detected_at)}  {anomaly.source}  {anomaly.explanation}")
+                # Earlier traffic would now teach the wrong rules. Provisional ones just need more of it.
+                settled = self._junction.rules and not self._junction.rules.basis.provisional
+                if anomaly.kind == "camera_moved" or (anomaly.kind == "rules_do_not_fit" and settled):
                     self._entry.bookmarks["learn_from"] = anomaly.start
 
     def _restore(self) -> Junction:

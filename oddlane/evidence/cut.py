@@ -4,14 +4,20 @@ import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
+import numpy as np
+
 from detectors.anomaly import Anomaly
 from oddlane.evidence.overlay import Canvas
 from oddlane.evidence.pictures import Picture, from_jpeg, to_jpeg, write_video
 from tracking.frames import Image
 from tracking.tracks import Tracks
 
-SECONDS_BEFORE = 6.0
-SECONDS_AFTER = 3.0
+MARGIN_SECONDS = 3.0
+"""Shown before and after the incident."""
+LONGEST_INCIDENT_SECONDS = 6.0
+SNAPSHOT_BRIGHTNESS = 0.72
+"""Dimmed, so that the paths can be made out in a thumbnail."""
 
 
 class Evidence(NamedTuple):
@@ -21,13 +27,10 @@ class Evidence(NamedTuple):
     """MP4."""
 
 
-def key_moment(anomaly: Anomaly) -> float:
-    """When it became plain. Some anomalies are known only after they end, and some last for hours."""
-    return min(anomaly.detected_at, anomaly.end)
-
-
 def clip_span(anomaly: Anomaly) -> tuple[float, float]:
-    return key_moment(anomaly) - SECONDS_BEFORE, key_moment(anomaly) + SECONDS_AFTER
+    """Up to when it became plain: some anomalies are known only after they end, and some last for hours."""
+    plain = min(anomaly.detected_at, anomaly.end)
+    return max(anomaly.start, plain - LONGEST_INCIDENT_SECONDS) - MARGIN_SECONDS, plain + MARGIN_SECONDS
 
 
 def cut(anomaly: Anomaly, pictures: Sequence[Picture], tracks: Tracks) -> Evidence | None:
@@ -37,13 +40,15 @@ def cut(anomaly: Anomaly, pictures: Sequence[Picture], tracks: Tracks) -> Eviden
     if not shown:
         return None
 
-    def painted(picture: Picture) -> Image:
-        canvas = Canvas(from_jpeg(picture.jpeg), tracks.picture)
-        canvas.paths(anomaly)
+    def painted(picture: Picture, brightness: float = 1.0, weight: int = 1) -> Image:
+        canvas = Canvas(
+            np.asarray(cv2.convertScaleAbs(from_jpeg(picture.jpeg), alpha=brightness)), tracks.picture
+        )
+        canvas.paths(anomaly, weight)
         canvas.parties(anomaly, tracks, picture.time)
         return canvas.image
 
     clip = io.BytesIO()
     write_video(clip, ((picture.time, painted(picture)) for picture in shown))
-    key = min(shown, key=lambda picture: abs(picture.time - key_moment(anomaly)))
-    return Evidence(to_jpeg(painted(key)), clip.getvalue())
+    middle = min(shown, key=lambda picture: abs(picture.time - (start + end) / 2))
+    return Evidence(to_jpeg(painted(middle, SNAPSHOT_BRIGHTNESS, weight=2)), clip.getvalue())

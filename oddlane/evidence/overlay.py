@@ -33,14 +33,14 @@ class Canvas:
         self._scale = image.shape[1] / picture[0] if picture else 1.0
         self._pen = max(round(image.shape[1] / 420), 1)
 
-    def paths(self, anomaly: Anomaly) -> None:
+    def paths(self, anomaly: Anomaly, weight: int = 1) -> None:
         for points, colour in (
             (anomaly.usual_path, USUAL),
             (anomaly.other_path, OTHER),
             (anomaly.path, OFFENDER),
         ):
             if points:
-                self._arrow(self._pixels(points), colour)
+                self._arrow(self._pixels(points), colour, weight * self._pen)
 
     def parties(self, anomaly: Anomaly, tracks: Tracks, time: float) -> None:
         colours = {anomaly.other_track_id: OTHER, anomaly.track_id: OFFENDER}
@@ -85,9 +85,9 @@ class Canvas:
         cv2.rectangle(self.image, (left, top), (right, bottom), colour, pen, cv2.LINE_AA)
         return left, top
 
-    def _arrow(self, line: NDArray[np.int32], colour: Colour) -> None:
-        cv2.polylines(self.image, [line], False, colour, self._pen, cv2.LINE_AA)
-        if (head := arrowhead(line.astype(float), 8 * self._pen)) is not None:
+    def _arrow(self, line: NDArray[np.int32], colour: Colour, pen: int) -> None:
+        cv2.polylines(self.image, [line], False, colour, pen, cv2.LINE_AA)
+        if (head := arrowhead(line.astype(float), 5 * self._pen + 3 * pen)) is not None:
             cv2.fillConvexPoly(self.image, head.round().astype(np.int32), colour, cv2.LINE_AA)
 
     def _pixels(self, points: Sequence[Point] | Floats) -> NDArray[np.int32]:

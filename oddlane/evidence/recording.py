@@ -9,7 +9,7 @@ from pathlib import Path
 from detectors.anomaly import Anomaly
 from detectors.traffic.events import Findings
 from detectors.traffic.rules import Rules
-from oddlane.evidence.cut import SECONDS_AFTER, Evidence, clip_span, cut
+from oddlane.evidence.cut import MARGIN_SECONDS, Evidence, clip_span, cut
 from oddlane.evidence.overlay import Canvas
 from oddlane.evidence.pictures import SPACING, Picture, shrink, to_jpeg, write_video
 from oddlane.report.words import heading
@@ -68,7 +68,7 @@ def write_annotated(
             if rules:
                 canvas.lanes(rules, phase.movements if phase else ())
             current = [
-                a for a in findings.anomalies if a.track_id and a.start <= time <= a.end + SECONDS_AFTER
+                a for a in findings.anomalies if a.track_id and a.start <= time <= a.end + MARGIN_SECONDS
             ]
             for anomaly in current:
                 canvas.paths(anomaly)

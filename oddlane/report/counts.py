@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from detectors.traffic.rules import Rules
 from oddlane.report.scene import arm_colours
-from oddlane.report.svg import tag
+from oddlane.report.svg import key, tag
 from oddlane.report.view import choose_view
 from oddlane.report.words import clock, duration, plural, short_clock, way
 
@@ -70,8 +70,7 @@ def tabulate_turns(rules: Rules, counts: Mapping[str, int]) -> Markup:
     for origin, paint in arm_colours(rules).items():
         numbers = [counts.get(f"{origin}>{to}", 0) for to in names]
         cells = [tag("td", f"{n:,}" if n else "·", class_="number") for n in (*numbers, sum(numbers))]
-        key = tag("i", class_="key", style=f"--colour:{paint}")
-        rows.append(tag("tr", tag("td", key, rules.label(origin)), *cells))
+        rows.append(tag("tr", tag("td", key(paint), rules.label(origin)), *cells))
     return tag("div", tag("table", *rows), class_="scroll")
 
 

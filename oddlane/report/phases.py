@@ -8,9 +8,9 @@ from markupsafe import Markup
 from detectors.traffic.events import SignalState
 from detectors.traffic.rules import Rules
 from oddlane.report.scene import draw_phase, road_layer
-from oddlane.report.svg import colour, tag
+from oddlane.report.svg import colour, key, tag
 from oddlane.report.view import choose_view
-from oddlane.report.words import clock, duration, short_clock, way
+from oddlane.report.words import clock, duration, short_clock, ways_by_origin
 
 ROW_SECONDS = (300, 600, 900, 1800, 3600)
 USUAL_ROWS = 10
@@ -25,16 +25,11 @@ def draw_splits(rules: Rules) -> Markup:
     total = sum(phase.seconds for phase in phases)
     cards = []
     for i, phase in enumerate(phases):
-        key = tag("i", class_="key", style=f"--colour:{colour(i)}")
         split = tag("span", f"{phase.seconds:.0f} s · {phase.seconds / total:.0%}", class_="last number")
         words = tag(
             "div",
-            tag("div", tag("h3", key, rules.label(phase.name)), split, class_="row"),
-            tag(
-                "p",
-                ", ".join(way(rules, name) for name in phase.movements) or "No vehicles move",
-                class_="muted",
-            ),
+            tag("div", tag("h3", key(colour(i)), rules.label(phase.name)), split, class_="row"),
+            *(tag("p", line, class_="muted") for line in ways_by_origin(rules, phase.movements)),
             class_="padded",
         )
         cards.append(tag("div", draw_phase(view, rules, phase, road), words, class_="card flush"))
@@ -63,5 +58,10 @@ def draw_timeline(rules: Rules, states: Sequence[SignalState], zone: tzinfo = UT
         + tag("svg", *blocks)
         for row, blocks in rows.items()
     ]
-    caption = f"Each row is {duration(width)}. Where it is blank, no phase could be told from the traffic."
-    return tag("figure", tag("div", *strips, class_="timeline"), tag("figcaption", caption), class_="stack")
+    legend = [tag("span", key(paint), rules.label(name)) for name, paint in colours.items()]
+    legend.append(
+        tag("span", f"Each row is {duration(width)}. Blank: no phase could be told from the traffic.")
+    )
+    return tag(
+        "div", tag("div", *strips, class_="timeline"), tag("div", *legend, class_="legend"), class_="stack"
+    )

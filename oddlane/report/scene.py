@@ -37,7 +37,9 @@ def draw_scene(view: View, *layers: Markup, label: str) -> Markup:
 
 def picture_layer(view: View, jpeg: bytes) -> Markup:
     address = data_address(jpeg, "image/jpeg")
-    return tag("image", href=address, width=WIDTH, height=view.height, preserveAspectRatio="none")
+    return tag(
+        "image", class_="frame", href=address, width=WIDTH, height=view.height, preserveAspectRatio="none"
+    )
 
 
 def traces_layer(view: View, tracks: Tracks, faint: bool) -> Markup:
@@ -47,7 +49,8 @@ def traces_layer(view: View, tracks: Tracks, faint: bool) -> Markup:
     traces = np.split(tracks.xy[rows], np.flatnonzero(np.diff(tracks.track[rows])) + 1)
     lines = [view.line(_thin(trace)) for trace in traces if len(trace) > 1]
     if faint or len(lines) > FEW_TRACES:
-        return Markup("".join(f'<path class="trace" d="{line}"/>' for line in lines))
+        paths = Markup("".join(f'<path class="trace" d="{line}"/>' for line in lines))
+        return tag("g", paths, stroke_opacity=min(1.8 / (len(lines) + 1) ** 0.5, 0.25))
     return Markup().join(
         tag("path", class_="trace strong", d=line, style=f"--colour:{colour(i)}")
         for i, line in enumerate(lines)

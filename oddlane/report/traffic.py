@@ -67,6 +67,7 @@ def write_report(
         tracks=tracks,
         rules=rules,
         note=note,
+        has_frame=bool(videos),
         health=health,
         incidents=incidents,
         groups=_by_kind(ranked[:MOST_DRAWN]),

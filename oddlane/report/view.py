@@ -11,7 +11,7 @@ from tracking.tracks import Floats, Tracks
 
 Points = Sequence[Point] | Floats
 WIDTH = 1000
-ASPECT = 1.6
+ASPECT = 16 / 9
 # Approaches can be many times as long as the box, where all that matters happens.
 BOXES_ACROSS = 3.4
 

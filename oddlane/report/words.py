@@ -1,5 +1,7 @@
 """How pages word times, amounts, and the levels and kinds of anomaly."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 
 from detectors.traffic.rules import Rules
@@ -21,6 +23,14 @@ TITLES = {
 def way(rules: Rules, name: str) -> str:
     """A movement or route in the engineer's words."""
     return rules.label(name).replace(">", " → ")
+
+
+def ways_by_origin(rules: Rules, movements: Iterable[str]) -> list[str]:
+    """One line for each arm that traffic comes from."""
+    targets = defaultdict(list)
+    for origin, _, target in (movement.partition(">") for movement in movements):
+        targets[origin].append(rules.label(target))
+    return [f"{rules.label(origin)} → {', '.join(names)}" for origin, names in targets.items()]
 
 
 def heading(name: str) -> str:

@@ -66,7 +66,7 @@ export function player(name, { signal, onStatus }, smooth) {
 
   function markGreen() {
     for (const route of scene.querySelectorAll(".route")) {
-      route.classList.toggle("green", route.dataset.movement in (camera.phase?.movements ?? {}));
+      route.classList.toggle("green", Boolean(camera.phase?.movements.includes(route.dataset.movement)));
     }
   }
 
@@ -93,5 +93,5 @@ function signalState({ rules, phase, health }) {
   if (!rules || health !== "live") return null;
   if (!rules.phases) return box("row", badge("No phases found"), muted("Nobody is checked for running a red light."));
   if (!phase) return box("row", badge("Signal"), muted("The phase cannot be told from the traffic just now."));
-  return box("row", badge(phase.name, "good"), muted(`Green for ${Object.values(phase.movements).join(", ")}`));
+  return box("row", badge(phase.name, "good"), muted(`Green for ${phase.green}`));
 }

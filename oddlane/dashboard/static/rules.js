@@ -51,7 +51,7 @@ function drawRules(learned, save, send) {
   scene.addEventListener("click", ({ target }) => {
     if (target.dataset.arm && !scene.classList.contains("marking")) names.elements.namedItem(target.dataset.arm).select();
   });
-  const caption = `Learned from ${count(basis.vehicles, "vehicle")} up to ${clock(basis.end)}. Inbound lanes have their arm's colour, and each arrow is a usual route. ${learned.caveats ?? ""}`;
+  const caption = `Learned from ${count(basis.vehicles, "vehicle")} in ${Math.round((basis.end - basis.start) / 60).toLocaleString()} min. Inbound lanes have their arm's colour, and each arrow is a usual route. ${learned.caveats ?? ""}`;
   const versions = learned.versions.map(({ version, stored_at }, i) => [version, `${clock(stored_at)}${i ? "" : " (in use)"}`]);
   const sensitivity = el("input", {
     type: "range", min: 0, max: 1, step: 0.05, value: site.sensitivity, "aria-label": "Sensitivity",

@@ -21,7 +21,7 @@ from tracking.tracks import Floats
 
 SURE_ODDS = 50.0  # of red against green
 WORTH_WATCHING = 0.003  # chance of red
-LONGEST_LAG = 8.0  # seconds after the entry
+LONGEST_LAG = 12.0  # seconds after the entry
 SETTLED_AFTER = 4.0  # seconds that a new phase must last to be believed
 IN_LANE = 1.6  # metres from a centre line; further out, a lower level may have more to say
 TOGETHER = 10.0  # seconds between the entries of two vehicles that share the box
@@ -67,7 +67,8 @@ class CooccurrenceLevel:
         self._model = model = SignalModel(self._phases)
         self._entering = dict(zip(model.lanes, model.entering, strict=True))
         self._waiting = dict(zip(model.lanes, model.waiting, strict=True))
-        self._by_part = np.eye(2 * len(self._phases))[model.part_of].T
+        self._by_phase = model.by_part[::2] + model.by_part[1::2]
+        self._arms_going = [{movement.partition(">")[0] for movement in phase.movements} for phase in self._phases]
         self._sure = 1 / (1 + SURE_ODDS**-rules.site.patience)
         # In a change interval, the phase that ends and those that usually follow may both go.
         self._held: list[set[str]] = []
@@ -78,6 +79,10 @@ class CooccurrenceLevel:
     @property
     def phase(self) -> str | None:
         return None if self._state.phase is None else self._phases[self._state.phase].name
+
+    def stands_beyond_line(self, user: RoadUser) -> None:
+        if user.passage.crossed_in is None:
+            user.passage.crossed_in = self._state.phase
 
     def step(
         self, time: float, in_box: list[RoadUser], entering: list[RoadUser], waiting: set[str], found: Findings
@@ -99,7 +104,7 @@ class CooccurrenceLevel:
         state.states = belief = belief / total
         for suspect in state.suspects:
             suspect.belief = (suspect.belief @ model.transitions) * (evidence / total)
-        state.suspects += [Suspect(user.id, user.start, self._by_part * belief) for user in entering]
+        state.suspects += [Suspect(user.id, user.start, model.by_part * belief) for user in entering]
         if state.suspects:
             state.suspects = [suspect for suspect in state.suspects if self._still_open(suspect, time)]
         if lanes or queues or state.rival is not None:
@@ -110,15 +115,26 @@ class CooccurrenceLevel:
         if user is None or user.excluded or time - user.passage.entered > LONGEST_LAG:
             return False
         routes = [user.passage.route] if user.passage.route else user.passage.routes
+        crossed_in = user.passage.crossed_in
+        if crossed_in is not None and not self._held[2 * crossed_in].issuperset(routes):
+            return False  # it is clearing a box that it entered on green
         chances = suspect.belief.sum(axis=1).tolist()
         red = [chance * held.issuperset(routes) for chance, held in zip(chances, self._held, strict=True)]
-        if routes and sum(red) > self._sure and user.now.offset < IN_LANE:
-            phase = red.index(max(red)) // 2
+        phase = red.index(max(red)) // 2
+        if routes and sum(red) > self._sure and not self._may_be_astray(user, phase):
             witnesses = self._witnesses(user, phase)
             if witnesses:
                 self._report(user, phase, min(witnesses, key=lambda other: abs(other.entered - user.passage.entered)))
             return not witnesses
         return sum(c for c, held in zip(chances, self._held, strict=True) if not held.isdisjoint(routes)) > WORTH_WATCHING
+
+    def _may_be_astray(self, user: RoadUser, phase: int) -> bool:
+        """It may be leaving the road, or following its arm's green out of the wrong lane: a lower level's matter."""
+        passage, state = user.passage, self._state
+        # One that sat through the start of that green was not waiting for it.
+        sat_out = passage.waited_until and state.phase == phase and passage.waited_until > state.since + 2
+        follows_arm = arm_of(passage.entry or "") in self._arms_going[phase] and not sat_out
+        return user.now.offset > IN_LANE or (follows_arm and user.moving and not passage.finished)
 
     def _witnesses(self, user: RoadUser, phase: int) -> list[Passer]:
         """Those who had the green while this vehicle was in the box, from another arm if there are any."""
@@ -174,7 +190,7 @@ class CooccurrenceLevel:
     def _follow_phase(self, time: float, found: Findings) -> None:
         state = self._state
         assert state.states is not None
-        leader = int(state.states.reshape(len(self._phases), -1).sum(axis=1).argmax())
+        leader = int((self._by_phase @ state.states).argmax())
         if leader == state.phase:
             state.rival = None
         elif leader != state.rival:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from detectors.traffic.geometry import Line, cross, dot, inside, lengths, median_line, unit
+from detectors.traffic.geometry import Line, cross, dot, inside, lengths, middle_line, unit
 from detectors.traffic.site import Outline
 from detectors.traffic.support import support
 from tracking.tracks import Floats, Integers
@@ -28,9 +29,11 @@ class Side:
     streams: list[Line] = field(default_factory=list)
     """The centre line of each movement that uses it, the busiest first."""
 
-    @property
+    @cached_property
     def axis(self) -> Line:
-        return self.streams[0]
+        """The busiest of the streams that are about as straight as any."""
+        straightness = np.array([lengths(line.points[-1] - line.points[0]) / line.length for line in self.streams])
+        return self.streams[int(np.argmax(straightness > straightness.max() - 0.05))]
 
 
 def find_sides(paths: list[Floats]) -> list[Side]:
@@ -40,10 +43,10 @@ def find_sides(paths: list[Floats]) -> list[Side]:
     sides: dict[tuple[bool, int], Side] = {}
     movements = Counter(zip(origins.tolist(), destinations.tolist(), strict=True))
     for (origin, destination), count in movements.most_common():
-        if min(origin, destination) < 0 or count < max(2, support(len(paths)) // 2):
+        if min(origin, destination) < 0 or count < support(len(paths)):
             continue
         members = np.flatnonzero((origins == origin) & (destinations == destination))
-        stream = median_line([paths[i] for i in members[:: 1 + count // 100]])
+        stream = middle_line([paths[i] for i in members[:: 1 + count // 100]], trim=0.1)
         entering = {i: paths[i] for i in np.flatnonzero(origins == origin).tolist()}
         leaving = {i: backwards[i] for i in np.flatnonzero(destinations == destination).tolist()}
         sides.setdefault((True, origin), Side(True, entering)).streams.append(stream)
@@ -70,16 +73,20 @@ def _origins(paths: list[Floats]) -> Integers:
         labels[members] = len(leaders)
         leaders.append((np.median(starts[members], axis=0), unit(headings[members].mean(axis=0))))
 
-    # A group that starts beside another's way, or further along it, is more of the same road.
+    # A group that starts beside another's way, or further along it, is more of the same road. One that
+    # starts in the midst of other traffic is made of broken tracks.
     points = np.concatenate([path[:-1] for path in paths])
     directions = unit(np.concatenate([np.diff(path, axis=0) for path in paths]))
     owner = np.repeat(np.arange(len(paths)), [len(path) - 1 for path in paths])
     for label, (start, heading) in reversed(list(enumerate(leaders))):
-        abreast = (abs(dot(heading, points - start)) < 5) & (abs(cross(heading, points - start)) < HALF_ROAD)
-        passers = labels[np.unique(owner[abreast & (dot(directions, heading) > SAME_HEADING)])]
-        others = np.bincount(passers[(passers >= 0) & (passers != label)], minlength=1)
-        if others.max() > 0.25 * np.sum(labels == label):
-            labels[labels == label] = others.argmax()
+        members, aside = labels == label, abs(cross(heading, points - start))
+        passing = (abs(dot(heading, points - start)) < 3) & (dot(directions, heading) > SAME_HEADING) & ~members[owner]
+        beside = labels[np.unique(owner[passing & (aside < HALF_ROAD)])]
+        parallel = [other for other in beside.tolist() if other >= 0 and dot(leaders[other][1], heading) > SAME_HEADING]
+        if len(parallel) > 0.25 * members.sum():
+            labels[members] = np.bincount(parallel).argmax()
+        elif len(np.unique(owner[passing & (aside < 2)])) > members.sum():
+            labels[members] = -1
     return labels
 
 
@@ -91,6 +98,7 @@ def first_conflict(side: Side, sides: list[Side]) -> float | None:
         for rival in rivals:
             nearest = rival.nearest(stream.points)
             close = lengths(stream.points - rival.points[nearest]) < 2
+            close &= (stream.along > 4) & (rival.along[nearest] < rival.length - 4)  # the ends waver
             meetings += list(stream.points[close & (dot(stream.directions, rival.directions[nearest]) > -0.8)][:1])
     return float(side.axis.project(np.array(meetings))[0].min()) if meetings else None
 
@@ -98,7 +106,7 @@ def first_conflict(side: Side, sides: list[Side]) -> float | None:
 def first_fork(side: Side) -> float | None:
     """How far along a side its movements start to turn away from each other."""
     forks = []
-    for stream in side.streams[1:]:
+    for stream in side.streams:
         agreement = dot(stream.directions, side.axis.directions[side.axis.nearest(stream.points)])
         apart = np.flatnonzero(abs(side.axis.project(stream.points)[1]) > 1.5 * HALF_ROAD)
         if len(apart):

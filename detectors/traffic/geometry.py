@@ -91,12 +91,15 @@ class Line:
         return self.at(np.linspace(start, end, max(2, round((end - start) / spacing) + 1)))
 
 
-def median_line(paths: Sequence[Floats], guess: Line | None = None) -> Line:
-    """The line that most of the paths follow. They may each cover only a part of it."""
+def middle_line(paths: Sequence[Floats], guess: Line | None = None, trim: float = 0.35) -> Line:
+    """The line that most of the paths follow. They may each cover only a part of it.
+
+    At each station, the share `trim` of them on either side is left out of the mean.
+    """
     points = np.concatenate(paths)
     if guess is None:
-        by_length = sorted(paths, key=len)
-        guess = Line(_smooth(by_length[int(0.8 * len(paths))]))
+        by_reach = sorted(paths, key=lambda path: 2 * lengths(path[-1] - path[0]) - 0.5 * travelled(path)[-1])
+        guess = Line(_smooth(by_reach[int(0.8 * len(paths))]))
     line = guess
     for _ in range(3):
         along, left = line.project(points)
@@ -109,7 +112,12 @@ def median_line(paths: Sequence[Floats], guess: Line | None = None) -> Line:
         if len(covered) < 2:
             break
         ordered, first = left[np.lexsort((left, station))], (np.cumsum(counts) - counts)[covered]
-        middle = (ordered[first + (counts[covered] - 1) // 2] + ordered[first + counts[covered] // 2]) / 2
+        sums, counts = np.concatenate(([0], np.cumsum(ordered))), counts[covered]
+        cut = (trim * counts).astype(int)
+        middle = (sums[first + counts - cut] - sums[first + cut]) / (counts - 2 * cut)
+        # Few paths make a rough mean, which only a longer stretch evens out.
+        nearby = np.exp(-0.5 * ((stations[covered, None] - stations[covered]) * np.sqrt(len(paths)) / 12) ** 2)
+        middle = nearby @ (middle * counts) / (nearby @ counts)
         centres = line.at(stations[covered])
         line = Line(_smooth(centres + line.normals[line.nearest(centres)] * middle[:, None]))
     return line

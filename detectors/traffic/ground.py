@@ -4,6 +4,7 @@ Every threshold of the traffic method is in metres on this plane, so none depend
 origin, rotation or perspective. An estimated plane is never used to state a speed or a distance.
 """
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -34,49 +35,68 @@ def _from_basis(points: Floats) -> Floats:
 def estimate_ground(samples: Samples) -> Floats | None:
     """The view in which the fastest tenth of the traffic is equally fast everywhere and in every direction.
 
-    Five numbers are fitted, by quantile regression on log speed: the scale, two for foreshortening and two
-    for the horizon. None if nothing moves.
+    It is a quantile regression on log speed. None if nothing moves.
     """
-    from scipy.optimize import minimize  # replay never needs it, and it is slow to import
-
     starts, ends, seconds = _strides(samples)
     if len(seconds) < 10:
         return None
-    centre = starts.mean(axis=0)
-    radius = np.sqrt(np.mean(lengths(starts - centre) ** 2))
-    normalise = np.array([[1, 0, -centre[0]], [0, 1, -centre[1]], [0, 0, radius]]) / radius
-    starts, ends = transform(normalise, starts), transform(normalise, ends)
-    reach = max(lengths(starts).max(), lengths(ends).max())
-
-    def view(parameters: Floats) -> Floats:
-        scale, stretch, shear, tilt_x, tilt_y = parameters
-        # The shape keeps areas, and the horizon stays outside the traffic.
-        diagonal = np.sqrt(1 + stretch**2 + shear**2)
-        shape = np.exp(scale) * np.array([[diagonal + stretch, shear, 0], [shear, diagonal - stretch, 0]])
-        tilt = np.array([tilt_x, tilt_y]) / np.sqrt(1 + (tilt_x**2 + tilt_y**2) * (1.05 * reach) ** 2)
-        return np.vstack((shape, [*tilt, 1]))
-
-    def log_speeds(parameters: Floats) -> Floats:
-        homography = view(parameters)
-        speeds = lengths(transform(homography, ends) - transform(homography, starts)) / seconds
-        return np.log(speeds / FREE_SPEED)
-
+    directions = unit(ends - starts)
     # Two roads can be made equally fast at any angle. Rewarding area picks the view that has them square,
     # but a plain road, whose traffic has one direction, must not be pulled apart sideways.
-    directions = unit(ends - starts)
     for_area = min(0.5, 10 * np.linalg.eigvalsh(directions.T @ directions / len(directions))[0])
-    # A minor road has as much to say about the view as a major one.
-    weights = 1 / np.sqrt(np.mean((directions @ directions[:: 1 + len(directions) // 300].T) ** 32, axis=1) + 0.02)
 
-    def cost(parameters: Floats) -> float:
-        excess = log_speeds(parameters)
-        log_scale = parameters[0] - 1.5 * np.log(starts @ view(parameters)[2, :2] + 1)
+    def log_speeds(view: Floats) -> Floats:
+        return np.log(lengths(transform(view, ends) - transform(view, starts)) / seconds / FREE_SPEED)
+
+    def cost(view: Floats, log_scale: float) -> float:
+        excess = log_speeds(view)
         reward = (1 - FREE_QUANTILE) * (for_area * log_scale + (1 - for_area) * excess)
-        pinball = 0.05 * np.logaddexp(0, excess / 0.05) - reward
-        return float(np.average(pinball, weights=weights) + 0.002 * np.sum(parameters[1:] ** 2))
+        return float(np.mean(0.05 * np.logaddexp(0, excess / 0.05) - reward)) / (1 - FREE_QUANTILE)
 
-    level = np.array([-np.quantile(log_speeds(np.zeros(5)), FREE_QUANTILE), 0, 0, 0, 0])
-    return view(minimize(cost, level, method="BFGS").x) @ normalise
+    scale = np.exp(-np.quantile(log_speeds(np.eye(3)), FREE_QUANTILE))
+    return _best_view(np.vstack((starts, ends)), scale, cost)
+
+
+def straighten(neighbours: Floats, width: float, points: Floats) -> Floats:
+    """The correction that puts neighbouring lanes `width` apart everywhere; they vary less than speeds do.
+
+    Each row of `neighbours` holds a point of a lane, the next point along it, and a point of the lane beside it.
+    """
+
+    def cost(view: Floats, _: float) -> float:
+        here, ahead, beside = (transform(view, neighbours[:, i]) for i in range(3))
+        error = np.log(abs(cross(unit(ahead - here), beside - here)) / width)
+        return float(np.mean(np.hypot(error, 0.03)))
+
+    return _best_view(points, 1.0, cost)
+
+
+def _best_view(points: Floats, scale: float, cost: Callable[[Floats, float], float]) -> Floats:
+    """Fit five numbers: the scale, two for foreshortening and two for the horizon, which stays off `points`."""
+    # Replay never needs these, and they are slow to import.
+    from scipy.linalg import expm
+    from scipy.optimize import minimize
+
+    centre = points.mean(axis=0)
+    reach = np.sqrt(np.mean(lengths(points - centre) ** 2))
+    spread = (points - centre) / reach
+    variances, axes = np.linalg.eigh(spread.T @ spread / len(spread))
+    whiten = axes / np.sqrt(variances + 0.02) @ axes.T
+    normalise = np.array([[1, 0, -centre[0]], [0, 1, -centre[1]], [0, 0, reach]]) / reach
+
+    def view(parameters: Floats) -> Floats:
+        log_scale, stretch, shear, *tilt = parameters
+        shape = np.pad(expm([[stretch, shear], [shear, -stretch]]), ((0, 0), (0, 1)))  # keeps areas
+        horizon = 0.5 * whiten @ tilt
+        horizon /= np.hypot(1, 1.15 * (spread @ horizon).min())
+        return np.vstack((np.exp(log_scale) * scale * reach * shape, [*horizon, 1])) @ normalise
+
+    def total(parameters: Floats) -> float:
+        # Many sources are true to shape already, so a distortion has to earn its place.
+        distortion = np.linalg.norm([*parameters[1:3], 0.05]) + np.linalg.norm([*parameters[3:], 0.05])
+        return cost(view(parameters), parameters[0]) + 0.05 * float(distortion)
+
+    return view(minimize(total, np.zeros(5), method="BFGS").x)
 
 
 def _strides(samples: Samples, most: int = 6000) -> tuple[Floats, Floats, Floats]:

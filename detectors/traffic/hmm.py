@@ -1,7 +1,7 @@
 """The hidden Markov model of a signal.
 
-A phase is a chain of hidden states: a few stages of green, which make a very short phase unlikely, then a
-fixed change interval for amber and all-red. The evidence in each tick is which lanes a vehicle enters from
+A phase is a chain of hidden states: stages of green, the more of them the steadier its length, then a fixed
+change interval for amber and all-red. The evidence in each tick is which lanes a vehicle enters from
 and which have one waiting. Only what is seen counts, never what is absent, so that a model learned in the
 rush hour still holds at night.
 """
@@ -12,37 +12,64 @@ from detectors.traffic.rules import Phase
 from detectors.traffic.sampling import TICK
 from tracking.tracks import Floats, Integers
 
-GREEN_STAGES = 4
 CHANGE_TICKS = 5
-STATES_PER_PHASE = GREEN_STAGES + CHANGE_TICKS
+FEWEST_STAGES, MOST_STAGES = 3, 30
+# Timings change through the day, so a green may always be cut short or drag on.
+CUT_SHORT = 0.002  # chance in each tick
+DRAGS_ON = 0.03  # chance in each cycle
 WAITING_WEIGHT = 0.5  # one wait is seen in many ticks, which are not independent
 
 
 class SignalModel:
     def __init__(self, phases: list[Phase]) -> None:
-        states = np.arange(len(phases) * STATES_PER_PHASE)
-        self.phase_of = states // STATES_PER_PHASE
-        self.part_of = 2 * self.phase_of + (states % STATES_PER_PHASE >= GREEN_STAGES)
-        """Index into each phase's green and change, in turn."""
-
-        self.transitions = np.eye(len(states), k=1)
-        for first, phase in zip(states[::STATES_PER_PHASE], phases, strict=True):
-            leaving = min(0.5, GREEN_STAGES / max(phase.seconds / TICK - CHANGE_TICKS, 1))
-            for stage in range(first, first + GREEN_STAGES):
-                self.transitions[stage, stage : stage + 2] = 1 - leaving, leaving
+        chains = [_chain(phase) for phase in phases]
+        firsts = np.cumsum([0, *map(len, chains)])
+        self.transitions = np.zeros((firsts[-1], firsts[-1]))
+        self.part_of = np.zeros(firsts[-1], np.int64)
+        """For each state, its index into the phases' greens and changes, taken in turn."""
+        for i, (phase, chain, first, end) in enumerate(zip(phases, chains, firsts, firsts[1:], strict=False)):
+            self.transitions[first:end, first:end] = chain
             following = np.array([phase.followed_by.get(other.name, 0.0) for other in phases])
-            self.transitions[first + STATES_PER_PHASE - 1, ::STATES_PER_PHASE] = following / following.sum()
+            self.transitions[end - 1, firsts[:-1]] = following / following.sum()
+            self.part_of[first:end] = 2 * i + (np.arange(first, end) >= end - CHANGE_TICKS)
 
+        self.by_part = np.eye(2 * len(phases))[self.part_of].T
         parts = [part for phase in phases for part in (phase.green, phase.change)]
         self.lanes = list(parts[0].entering)
         self.entering = np.array([[part.entering[lane] for part in parts] for lane in self.lanes])[:, self.part_of]
         waiting = np.array([[part.waiting[lane] for part in parts] for lane in self.lanes])
         self.waiting = waiting[:, self.part_of] ** WAITING_WEIGHT
-        self.ignorance = np.full(len(states), 1 / len(states))
+        self.ignorance = np.full(firsts[-1], 1 / firsts[-1])
 
     def viterbi(self, entering: Floats, waiting: Floats) -> Integers:
-        """The likeliest state in each tick, given counts shaped (ticks, lanes)."""
-        return viterbi(self.transitions, entering @ np.log(self.entering) + waiting @ np.log(self.waiting))
+        """Each tick's part of the cycle along the likeliest path, given counts shaped (ticks, lanes)."""
+        return self.part_of[viterbi(self.transitions, self._log_evidence(entering, waiting))]
+
+    def smooth(self, entering: Floats, waiting: Floats) -> Integers:
+        """Each tick's likeliest part over all paths. A long chain has so many that no single one would win."""
+        by_part = smooth(self.transitions, np.exp(self._log_evidence(entering, waiting))) @ self.by_part.T
+        phase = (by_part[:, ::2] + by_part[:, 1::2]).argmax(axis=1)
+        ticks = np.arange(len(phase))
+        return 2 * phase + (by_part[ticks, 2 * phase + 1] > by_part[ticks, 2 * phase])
+
+    def _log_evidence(self, entering: Floats, waiting: Floats) -> Floats:
+        return entering @ np.log(self.entering) + waiting @ np.log(self.waiting)
+
+
+def _chain(phase: Phase) -> Floats:
+    """Transitions within a phase: stages whose total length has its mean and spread, overtime, then the change."""
+    ticks = max(phase.seconds / TICK - CHANGE_TICKS, 2 * FEWEST_STAGES)
+    stages = int(np.clip(ticks**2 / ((phase.spread / TICK) ** 2 + ticks), FEWEST_STAGES, MOST_STAGES))
+    overtime, change = stages, stages + 1
+    onward = stages / ticks
+    chain = np.eye(change + CHANGE_TICKS, k=1)
+    chain[:stages] *= onward
+    chain[stages - 1, overtime : change + 1] = onward * DRAGS_ON, onward * (1 - DRAGS_ON)
+    chain[:stages, change] += CUT_SHORT
+    chain[overtime, change] = 1 / ticks
+    green = np.arange(change)
+    chain[green, green] = np.maximum(1 - chain[:change].sum(axis=1), 0)
+    return chain
 
 
 def viterbi(transitions: Floats, log_likelihoods: Floats) -> Integers:
@@ -59,3 +86,18 @@ def viterbi(transitions: Floats, log_likelihoods: Floats) -> Integers:
     for tick in range(len(log_likelihoods) - 1, 0, -1):
         path.append(came_from.item(tick, path[-1]))
     return np.array(path[::-1])
+
+
+def smooth(transitions: Floats, likelihoods: Floats) -> Floats:
+    """The forward-backward algorithm: for each tick, numbers in proportion to the chance of each state."""
+    beliefs = np.empty(likelihoods.shape)
+    ahead = behind = np.ones(len(transitions))
+    for tick, evidence in enumerate(likelihoods):
+        ahead = ahead * evidence
+        beliefs[tick] = ahead = ahead / ahead.sum()
+        ahead = ahead @ transitions
+    for tick in range(len(likelihoods) - 1, 0, -1):
+        behind = transitions @ (behind * likelihoods[tick])
+        behind /= behind.sum()
+        beliefs[tick - 1] *= behind
+    return beliefs

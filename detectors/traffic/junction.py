@@ -11,13 +11,11 @@ import msgspec
 import numpy as np
 from msgspec import Struct, field
 
-from detectors.traffic.cooccurrence import SignalBelief
 from detectors.traffic.events import Findings
 from detectors.traffic.incidents import Incidents, IncidentState
-from detectors.traffic.road_users import Roster
 from detectors.traffic.rules import Rules
 from detectors.traffic.sampling import TICK
-from detectors.traffic.scoring import Levels
+from detectors.traffic.scoring import Levels, LevelsState
 from tracking.errors import InputError
 from tracking.tracks import Tracks, concatenate
 
@@ -42,9 +40,8 @@ class JunctionState(Struct):
     newest: float = 0.0
     unfinished: Tracks | None = None
     fault: str | None = None
-    roster: Roster = field(default_factory=Roster)
     incidents: IncidentState = field(default_factory=IncidentState)
-    belief: SignalBelief = field(default_factory=SignalBelief)
+    levels: LevelsState = field(default_factory=LevelsState)
 
 
 class Junction:
@@ -61,7 +58,7 @@ class Junction:
         state, self.rules = self._state, rules
         self._incidents = Incidents(self.source, rules, state.incidents)
         self._incidents.now = state.newest
-        self._levels = Levels(rules, state.roster, self._incidents, state.belief) if rules else None
+        self._levels = Levels(rules, self._incidents, state.levels) if rules else None
 
     @property
     def phase(self) -> str | None:

@@ -1,17 +1,18 @@
 """Lanes and stop lines: where across the road vehicles reach the box, and where the first of a queue waits."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from detectors.traffic.flows import Side, box_edge, first_conflict
-from detectors.traffic.geometry import Line, median_line
+from detectors.traffic.flows import HALF_ROAD, Side, box_edge, first_conflict
+from detectors.traffic.geometry import Line, middle_line
 from detectors.traffic.site import Outline
 from detectors.traffic.support import support
 from tracking.tracks import Floats
 
 LANE_WIDTH = 3.3  # metres
-NARROWEST_LANE = 1.8
+NARROWEST_LANE = 1.7
 LINE_AHEAD_OF_QUEUE = 1.8  # metres from where the first vehicle usually stands
 
 
@@ -31,24 +32,20 @@ def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None
     for side in sides:
         conflict = first_conflict(side, sides)
         edge = box_edge(side, conflict, drawn_box)
-        has_queues = side.inbound and not drawn_box
-        if has_queues:
-            limit = side.axis.length if conflict is None else conflict
-            edge = _stop_line(side.axis, [stops[i] for i in side.paths], edge - 20, limit) or edge
+        queues = {i: stops[i] for i in side.paths} if side.inbound and not drawn_box else {}
+        latest = side.axis.length if conflict is None else conflict
+        edge = _stop_line(side.axis, list(queues.values()), edge - 20, latest) or edge
 
-        offsets = _offsets_before(side, edge)
-        across = np.array(list(offsets.values()))
-        centres = _peaks(across, 0.4, NARROWEST_LANE, max(2, round(0.7 * support(len(stops)))))
+        stretches, offsets = _up_to(side, edge)
+        centres = _peaks(np.array(list(offsets.values())), 0.45, NARROWEST_LANE, max(2, round(0.7 * support(len(stops)))))
         for number, left in enumerate(centres):
             members = [i for i, offset in offsets.items() if abs(centres - offset).argmin() == number]
-            guess = Line(side.axis.points + left * side.axis.normals)
+            guess = Line((side.axis.points + left * side.axis.normals)[side.axis.along < edge + 4])
             end = float(guess.project(side.axis.at(edge))[0][0])
-            if has_queues:  # stop lines may be staggered
-                end = _stop_line(guess, [stops[i] for i in members], end - 6, end + 2) or end
-            before_box = []
-            for i in members[:: 1 + len(members) // 100]:
-                before_box.append(side.paths[i][side.axis.project(side.paths[i])[0] < edge + 3])
-            lanes.append(FoundLane(side, left, members, median_line(before_box, Line(guess.between(0, end)))))
+            # Stop lines may be staggered.
+            end = _stop_line(guess, [queues[i] for i in members if i in queues], end - 6, end + 2) or end
+            some = [stretches[i] for i in members[:: 1 + len(members) // 100]]
+            lanes.append(FoundLane(side, left, members, middle_line(some, Line(guess.between(0, max(end, 2))))))
     return [lane for lane in lanes if not any(_runs_against(lane, other) for other in lanes)]
 
 
@@ -60,25 +57,34 @@ def _runs_against(lane: FoundLane, other: FoundLane) -> bool:
     return bool(np.mean((abs(left) < NARROWEST_LANE) & (along < other.centre.length)) > 0.5)
 
 
-def lane_spacing(lanes: list[FoundLane]) -> float | None:
-    """The usual distance between neighbouring lanes, if any have a neighbour."""
-    gaps = [b.left - a.left for a, b in zip(lanes, lanes[1:], strict=False) if a.side is b.side]
-    return float(np.median(gaps)) if len(gaps) >= 3 else None
+def neighbouring_points(lanes: list[FoundLane]) -> Floats:
+    """Along each pair of well-used neighbours: a point of one, the next point, and the point beside it."""
+    rows = [np.empty((0, 3, 2))]
+    for a, b in pairwise(lanes):
+        if a.side is b.side and min(len(a.members), len(b.members)) >= 25 and a.centre.length > 10:
+            along = a.centre.length * np.array([0.2, 0.55, 0.9])
+            here, ahead = a.centre.at(along), a.centre.at(along + 0.1 * a.centre.length)
+            abreast, gap = b.centre.project(here)
+            rows.append(np.stack((here, ahead, b.centre.at(abreast)), axis=1)[abs(gap) > 1])
+    return np.concatenate(rows)
 
 
-def _offsets_before(side: Side, edge: float) -> dict[int, float]:
-    """Where across the road each path drives in its last metres before the box."""
-    points = np.concatenate(list(side.paths.values()))
-    owner = np.repeat(list(side.paths), [len(path) for path in side.paths.values()])
-    along, left = side.axis.project(points)
-    near = (along > edge - 8) & (along < edge + 1) & (abs(left) < 6 * LANE_WIDTH)
-    count, total = np.bincount(owner[near]), np.bincount(owner[near], left[near])
-    return {i: total[i] / count[i] for i in np.flatnonzero(count).tolist()}
+def _up_to(side: Side, edge: float) -> tuple[dict[int, Floats], dict[int, float]]:
+    """Each path until it reaches the box, and where across the road it drives in the last metres of that."""
+    ends = np.cumsum([len(path) for path in side.paths.values()])[:-1]
+    along, left = (np.split(column, ends) for column in side.axis.project(np.concatenate(list(side.paths.values()))))
+    stretches, offsets = {}, {}
+    for (i, path), its_along, its_left in zip(side.paths.items(), along, left, strict=True):
+        last = int(np.argmax(np.append(its_along > edge, True)))
+        near = slice(max(0, last - 4), last + 1)
+        if 0 < last < len(path) and abs(its_left[near]).max() < 6 * LANE_WIDTH:
+            stretches[i], offsets[i] = path[: last + 2], float(its_left[near].mean())
+    return stretches, offsets
 
 
 def _stop_line(line: Line, stops: list[Floats], earliest: float, latest: float) -> float | None:
-    along = line.project(np.concatenate(stops))[0]
-    along = along[(along > max(earliest, 0)) & (along < latest)]
+    along, left = line.project(np.concatenate([np.empty((0, 2)), *stops]))
+    along = along[(along > max(earliest, 0)) & (along < latest) & (abs(left) < HALF_ROAD)]
     places = _peaks(along, 0.5, 4.0, 3)
     if not len(places):
         return None

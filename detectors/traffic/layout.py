@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from detectors.anomaly import Point
 from detectors.traffic.flows import Side
-from detectors.traffic.geometry import Line, dot, lengths, median_line, to_source, transform, unit
+from detectors.traffic.geometry import Line, dot, lengths, middle_line, to_source, transform, unit
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane
 from detectors.traffic.names import COMPASS, PICTURE, lane_name, movement_name, route_name
 from detectors.traffic.rules import Arm, Lane, Route
@@ -102,7 +102,7 @@ class Layout:
         return routes
 
     def _through_box(self, members: list[int], start: Floats, end: Floats) -> Floats:
-        line = median_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
+        line = middle_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
         begins, ends = line.project(np.array([start, end]))[0]
         return np.vstack((start, line.between(begins, ends, SPACING)[1:-1], end))
 

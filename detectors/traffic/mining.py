@@ -17,11 +17,11 @@ from detectors.traffic.clospan import closed_subsequences
 from detectors.traffic.events import Findings
 from detectors.traffic.flows import PATH_SPACING, find_sides
 from detectors.traffic.geometry import lengths, resample, transform
-from detectors.traffic.ground import calibrated_ground, estimate_ground
+from detectors.traffic.ground import calibrated_ground, estimate_ground, straighten
 from detectors.traffic.junction import Junction
-from detectors.traffic.lanes import LANE_WIDTH, FoundLane, find_lanes, lane_spacing
+from detectors.traffic.lanes import LANE_WIDTH, FoundLane, find_lanes, neighbouring_points
 from detectors.traffic.layout import Layout, box_outline
-from detectors.traffic.names import BOX, route_name
+from detectors.traffic.names import BOX, arm_of, route_name
 from detectors.traffic.phases import mine_signal
 from detectors.traffic.road_users import VULNERABLE, RoadUser, Roster, Sample
 from detectors.traffic.rules import Basis, Route, Rules, revise
@@ -65,10 +65,9 @@ def _mine_geometry(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
         raise TooFewVehicles(len(vehicles))
     chosen = [vehicles[i] for i in np.unique(np.linspace(0, len(vehicles) - 1, MOST_PATHS).astype(int))]
 
-    survey = _survey(chosen, ground, 1.0, site)
-    spacing = None if site.calibration else lane_spacing(survey.lanes)
-    if spacing and abs(spacing / LANE_WIDTH - 1) > 0.1:  # lanes vary less from place to place than speeds do
-        survey = _survey(chosen, ground, LANE_WIDTH / spacing, site)
+    survey = _survey(chosen, ground, np.eye(3), site)
+    if not site.calibration and len(neighbours := neighbouring_points(survey.lanes)):
+        survey = _survey(chosen, ground, straighten(neighbours, LANE_WIDTH, survey.steps[:, :2]), site)
     routes = []
     if survey.lanes:
         layout = Layout(survey.ground, survey.paths, survey.lanes, survey.steps)
@@ -79,7 +78,7 @@ def _mine_geometry(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
 
     trails = {}
     for kind in sorted(VULNERABLE):
-        paths = [np.array(user.path)[:, :2] * survey.scale for user in users if user.now.kind == kind]
+        paths = [transform(survey.correction, np.array(user.path)[:, :2]) for user in users if user.now.kind == kind]
         if steps := mine_trails(paths[:: 1 + len(paths) // MOST_PATHS], survey.ground):
             trails[kind] = steps
     return Rules(
@@ -119,16 +118,18 @@ def _drawn_box(site: Site) -> list[tuple[float, float]] | None:
 
 @dataclass
 class Survey:
-    scale: float
+    correction: Floats
     ground: Floats
     paths: list[Floats]
     steps: Floats
     lanes: list[FoundLane]
 
 
-def _survey(vehicles: list[RoadUser], ground: Floats, scale: float, site: Site) -> Survey:
-    ground = np.diag([scale, scale, 1]) @ ground
-    timed = [np.array(user.path) * (scale, scale, 1) for user in vehicles]
+def _survey(vehicles: list[RoadUser], ground: Floats, correction: Floats, site: Site) -> Survey:
+    ground = correction @ ground
+    timed = [np.array(user.path) for user in vehicles]
+    for path in timed:
+        path[:, :2] = transform(correction, path[:, :2])
     reach = lengths(np.array([np.ptp(path[:, :2], axis=0) for path in timed]))
     timed = [path for path, far in zip(timed, reach, strict=True) if far > 0.3 * np.percentile(reach, 80)]
     paths = [resample(path[:, :2], PATH_SPACING) for path in timed]
@@ -139,7 +140,7 @@ def _survey(vehicles: list[RoadUser], ground: Floats, scale: float, site: Site) 
         steps.append(np.column_stack((path[1:, :2], lengths(step) / step[:, 2])))
     box = _drawn_box(site)
     lanes = find_lanes(find_sides(paths), stops, box and transform(ground, box).tolist())
-    return Survey(scale, ground, paths, np.concatenate(steps), lanes)
+    return Survey(correction, ground, paths, np.concatenate(steps), lanes)
 
 
 def _score(tracks: Tracks, rules: Rules) -> Findings:
@@ -155,7 +156,7 @@ def _usual_routes(found: Findings, draft: Rules) -> tuple[list[Route], dict[str,
     windows = [window.zones for window in found.sequence_windows]
     needed = support(len(windows))
     supports: Counter[str] = Counter()
-    for pattern, count in closed_subsequences(windows, max(2, round(0.6 * needed))).items():
+    for pattern, count in closed_subsequences(windows, max(2, needed // 2)).items():
         if BOX in pattern:
             middle = pattern.index(BOX)
             supports |= Counter({route_name(a, b): count for a in pattern[:middle] for b in pattern[middle + 1 :]})
@@ -165,7 +166,8 @@ def _usual_routes(found: Findings, draft: Rules) -> tuple[list[Route], dict[str,
         replace(route, vehicles=taken[route.name])
         for route in draft.routes
         # A rare turn may be lawful where a rare way of making a common one is not.
-        if supports[route.name] >= needed or supports[route.name] > 0.3 * movements[route.movement] > 0
+        if supports[route.name] >= needed
+        or (supports[route.name] > 0.3 * movements[route.movement] > 0 and arm_of(route.entry) != arm_of(route.exit))
     ] or draft.routes
     names = {route.name for route in usual}
     return usual, {name: count for name, count in sorted(taken.items()) if name not in names}

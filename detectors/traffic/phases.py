@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from detectors.traffic.events import Findings
-from detectors.traffic.hmm import SignalModel
+from detectors.traffic.hmm import CHANGE_TICKS, SignalModel
 from detectors.traffic.itemsets import closed_itemsets
 from detectors.traffic.rules import Evidence, Phase, Route, Signal
 from detectors.traffic.sampling import TICK
@@ -17,6 +18,7 @@ from tracking.tracks import Floats, Integers
 IN_BOX_TICKS = 8  # a vehicle counts for this long after it enters; one that waits to turn would blur phases
 LONGEST_LULL = 240  # ticks; a longer stretch with nothing in it is cut to this
 MOST_PHASES = 10
+LOOSE, STEADY = 0.5, 0.08  # least spread of a phase's length, as a share of it
 
 
 @dataclass
@@ -36,24 +38,45 @@ def mine_signal(findings: Findings, routes: list[Route]) -> Signal | None:
     if not findings.transactions:
         return None
     activity = _tabulate(findings, routes)
-    phases = _first_guess(activity, _movements_that_go_together(activity))
-    parts = np.empty(0, np.int64)
-    for _ in range(8):
-        if len(phases) < 2:
-            return None
-        model = SignalModel(phases)
-        before, parts = parts, model.part_of[model.viterbi(activity.entering, activity.waiting)]
-        estimated = _estimate(activity, parts, len(phases))
-        if (spare := _spare_phase(estimated, parts)) is not None:
-            phases = _without(estimated, spare)
-            continue
-        phases = estimated
-        if len(before) and np.mean(before != parts) < 0.01:
-            break
-    cycle = _cycle_seconds(parts // 2)
-    if len(phases) < 2 or cycle is None or not _stops_everyone(phases, routes):
+    # Whether there is a cycle is settled first with loose timing: a model of steady timing would find one anywhere.
+    phases, parts = _fit(activity, _first_guess(activity, _movements_that_go_together(activity)), LOOSE)
+    if len(phases) < 2 or not _cycle_seconds(parts // 2) or not _stops_everyone(phases, routes):
         return None
-    return Signal(_in_running_order(phases, routes), cycle)
+    phases, parts = _fit(activity, _estimate(activity, parts, len(phases), STEADY), STEADY)
+    cycle = len(phases) > 1 and _cycle_seconds(parts // 2)
+    return Signal(_in_running_order(phases, routes), cycle) if cycle else None
+
+
+def _fit(activity: Activity, phases: list[Phase], least_spread: float) -> tuple[list[Phase], Integers]:
+    """Label the ticks with the model and estimate the model from the labels, until they agree."""
+    parts = np.empty(0, np.int64)
+    for _ in range(MOST_PHASES + 4):
+        if len(phases) < 2:
+            break
+        model = SignalModel(phases)
+        decode = model.viterbi if least_spread == LOOSE else model.smooth
+        before, parts = parts, _anchored(decode(activity.entering, activity.waiting), activity, phases)
+        phases = _estimate(activity, parts, len(phases), least_spread)
+        if (spare := _spare_phase(phases, parts)) is not None:
+            del phases[spare]
+        elif len(before) and np.mean(before != parts) < 0.03:
+            break
+    return phases, parts
+
+
+def _anchored(parts: Integers, activity: Activity, phases: list[Phase]) -> Integers:
+    """Start each phase as its first waiting vehicle goes. Viterbi puts a change anywhere in the quiet before that."""
+    going = np.array([[phase.green.entering[lane] > 0.3 for lane in activity.lanes] for phase in phases])
+    sequence, starts = _runs(parts // 2)
+    parts = parts.copy()
+    set_off = activity.entering * np.roll(activity.waiting, 4, axis=0)
+    for old, new, start, end in zip(sequence, sequence[1:], starts[1:], [*starts[2:], len(parts)], strict=False):
+        released = going[new] & ~going[old]
+        first = start + activity.entering[start:end, released].any(axis=1).argmax() - 1
+        if first > start and set_off[first + 1, released].any():
+            parts[max(start - CHANGE_TICKS, 0) : first] = 2 * old
+            parts[max(first - CHANGE_TICKS, 0) : first] = 2 * old + 1
+    return parts
 
 
 def _tabulate(findings: Findings, routes: list[Route]) -> Activity:
@@ -122,39 +145,37 @@ def _first_guess(activity: Activity, groups: list[set[str]]) -> list[Phase]:
             {lane: 0.3 if lane in going else 1.0 for lane in activity.lanes},
         )
         followed_by = {other: 1.0 for other in names if other != name}
-        phases.append(Phase(name, sorted(movements), 25.0, [], followed_by, green, change))
+        phases.append(Phase(name, sorted(movements), 25.0, 25.0 * LOOSE, [], followed_by, green, change))
     return phases
 
 
-def _estimate(activity: Activity, parts: Integers, count: int) -> list[Phase]:
+def _estimate(activity: Activity, parts: Integers, count: int, least_spread: float) -> list[Phase]:
     """The phases that a labelling of the ticks implies."""
     member = np.eye(2 * count)[parts].T
     ticks = member.sum(axis=1, keepdims=True)
 
-    def relative_rates(counts: Floats, floor: float) -> list[dict[str, float]]:
-        # A short part is drawn towards the lane's overall rate, and a lane with few events says little.
-        rates = (member @ counts + 0.2) / (ticks + 0.2 / np.maximum(counts.mean(axis=0), 1e-9))
-        relative = np.maximum(rates / rates.max(axis=0), floor).round(4)
-        return [dict(zip(activity.lanes, row, strict=True)) for row in relative.tolist()]
-
-    evidence = list(map(Evidence, relative_rates(activity.entering, 0.003), relative_rates(activity.waiting, 0.1)))
+    evidence = _evidence(activity, member)
     entries, waits = (member[::2] @ counts for counts in (activity.route_entering, activity.route_waiting))
     rates = entries / np.maximum(ticks[::2], 1)
     expected = rates.max(axis=0) * ticks[::2]
-    # Held: far fewer go than in the route's own phase, and those at the line stay there. A turn on red does not.
-    held = (entries < 0.15 * expected) & np.where(waits >= 40, entries < 0.02 * waits, (expected > 10) & (entries < 0.02 * expected))
+    same_lane = np.array([[a.entry == b.entry for a in activity.routes] for b in activity.routes])
+    # A route too rare to speak for itself is held when the rest of its lane is.
+    held = _held(entries, waits, expected) | ((entries == 0) & _held(entries @ same_lane, waits @ same_lane, expected @ same_lane))
 
-    sequence = _runs(parts // 2)[0]
+    sequence, starts = _runs(parts // 2)
+    lengths = np.diff(starts, append=len(parts)) * TICK
     follows = Counter(pairwise(sequence.tolist()))
     phases = []
     for i in range(count):
         runs = max(np.sum(sequence == i), 1)
+        short, usual, long = np.percentile(lengths[sequence == i], [10, 50, 90]) if i in sequence else (0, 0, 0)
         going = (rates[i] > 0.15 * rates.max(axis=0)) & ~held[i]
         phases.append(
             Phase(
                 name=f"phase {i + 1}",
                 movements=sorted({route.movement for route, goes in zip(activity.routes, going, strict=True) if goes}),
-                seconds=round(float(ticks[2 * i : 2 * i + 2].sum() * TICK / runs), 1),
+                seconds=round(float(usual), 1),
+                spread=round(float(max((long - short) / 2.5, least_spread * usual)), 1),
                 held=[route.name for route, stays in zip(activity.routes, held[i], strict=True) if stays],
                 followed_by={
                     f"phase {j + 1}": round(max(follows[i, j] / float(runs), 0.01), 3) for j in range(count) if j != i
@@ -166,6 +187,29 @@ def _estimate(activity: Activity, parts: Integers, count: int) -> list[Phase]:
     return phases
 
 
+def _evidence(activity: Activity, member: Floats) -> list[Evidence]:
+    """`member` says which ticks belong to each part of the cycle."""
+
+    def relative_rates(counts: Floats) -> Floats:
+        # A short part is drawn towards the lane's overall rate, so that a lane with few events says little.
+        rates = (member @ counts + 0.2) / (member.sum(axis=1)[:, None] + 0.2 / np.maximum(counts.mean(axis=0), 1e-9))
+        return rates / rates.max(axis=0)
+
+    entering = np.maximum(relative_rates(activity.entering), 0.003)
+    # Queues grow through a red, but one that is seen must not pull the belief towards the red's end.
+    waiting = np.where(entering > 0.3, np.maximum(relative_rates(activity.waiting), 0.1), 1.0)
+    return [
+        Evidence(*(dict(zip(activity.lanes, row.round(4).tolist(), strict=True)) for row in rows))
+        for rows in zip(entering, waiting, strict=True)
+    ]
+
+
+def _held(entries: Floats, waits: Floats, expected: Floats) -> NDArray[np.bool_]:
+    """Far fewer go than in their own phase, and those at the line stay there, as a turn on red does not."""
+    chances = waits + expected
+    return (entries < 0.15 * expected) & (entries < 0.025 * chances) & (chances > 30)
+
+
 def _spare_phase(phases: list[Phase], parts: Integers) -> int | None:
     """A phase that hardly occurs, or that lets nothing go which a longer one does not."""
     runs = np.bincount(_runs(parts // 2)[0], minlength=len(phases))
@@ -175,10 +219,6 @@ def _spare_phase(phases: list[Phase], parts: Integers) -> int | None:
         if runs[i] < 0.15 * runs.max() or any(set(phases[i].movements) <= set(other.movements) for other in others):
             return i
     return None
-
-
-def _without(phases: list[Phase], index: int) -> list[Phase]:
-    return phases[:index] + phases[index + 1 :]
 
 
 def _runs(labels: Integers) -> tuple[Integers, Integers]:

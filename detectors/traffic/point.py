@@ -17,7 +17,8 @@ QUEUE_GAP = 16.0  # metres, from the middle of a car to the middle of the lorry 
 
 
 class PointLevel:
-    def __init__(self, rules: Rules, roster: Roster, incidents: Incidents) -> None:
+    def __init__(self, rules: Rules, roster: Roster, incidents: Incidents, slow_exits: list[str]) -> None:
+        self._slow_exits = slow_exits
         self._rules, self._roster, self._incidents = rules, roster, incidents
         self._sentences = Sentences(rules)
         self._patience = rules.site.patience
@@ -64,7 +65,9 @@ class PointLevel:
             user.atom = zone, heading, False
             found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, False))
             user.held_up_at = user.path[-1][2]
-        least = PATIENCE_ON_APPROACH if station.inbound else PATIENCE_ON_EXIT if station.outbound else PATIENCE_IN_BOX
+        least = PATIENCE_IN_BOX if user.passage.entry else PATIENCE_ON_APPROACH
+        if station.outbound:
+            least = PATIENCE_ON_EXIT
         seconds = now.time - user.held_up_at
         if seconds < least / 6:  # too early to be worth a look around
             return
@@ -77,9 +80,17 @@ class PointLevel:
             explanation = self._sentences.stopped(user, zone, seconds, limit)
             self._report(user, Oddity("stopped", user.held_up_at), zone, station, seconds / limit, explanation)
 
+    def release(self, user: RoadUser, station: Station) -> None:
+        """Note the lanes whose last vehicle left slowly: a queue may begin just out of view."""
+        if station.outbound and station.remaining < QUEUE_GAP:
+            if station.zone in self._slow_exits:
+                self._slow_exits.remove(station.zone)
+            if user.speed < 0.55 * station.usual_speed and not user.excluded:
+                self._slow_exits.append(station.zone)
+
     def _held_up(self, user: RoadUser, station: Station) -> bool:
         """Whether something slow is ahead of it, or could be, just out of view."""
-        if station.outbound and station.remaining < QUEUE_GAP * 0.6:
+        if station.remaining < QUEUE_GAP and station.zone in self._slow_exits:
             return True
         in_lane = station.zone != BOX
         x, y = (station.direction_x, station.direction_y) if in_lane else (user.heading_x, user.heading_y)

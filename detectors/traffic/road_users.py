@@ -45,6 +45,10 @@ class Passage(Struct):
 
     approach: dict[str, float] = {}
     """Inbound lanes, oldest first, each with the odometer's reading when it was last in it."""
+    waited_until: float | None = None
+    """When it last stood at the stop line."""
+    crossed_in: int | None = None
+    """The phase in which it crept over the line, if it stood beyond it."""
     entry: str | None = None
     entered: float = 0.0
     strayed: dict[str, float] = {}

@@ -54,6 +54,8 @@ class Phase(Struct, frozen=True):
     movements: list[str]
     seconds: float
     """Usual length, the change to the next phase included."""
+    spread: float = 0.0
+    """Standard deviation of that length."""
     held: list[str] = []
     """Routes that may not enter."""
     followed_by: dict[str, float] = {}

@@ -1,5 +1,7 @@
 """The three levels in a row, a tick at a time."""
 
+from msgspec import Struct, field
+
 from detectors.traffic.cooccurrence import CooccurrenceLevel, SignalBelief
 from detectors.traffic.events import Findings, Journey
 from detectors.traffic.incidents import Incidents
@@ -15,14 +17,21 @@ from detectors.traffic.zones import ZoneMap
 AT_THE_LINE = 7.0  # metres within which a standing vehicle is the first of its queue
 
 
+class LevelsState(Struct):
+    roster: Roster = field(default_factory=Roster)
+    slow_exits: list[str] = []
+    belief: SignalBelief = field(default_factory=SignalBelief)
+
+
 class Levels:
-    def __init__(self, rules: Rules, roster: Roster, incidents: Incidents, belief: SignalBelief) -> None:
+    def __init__(self, rules: Rules, incidents: Incidents, state: LevelsState) -> None:
+        roster = state.roster
         self.zones = ZoneMap(rules)
         self._roster, self._incidents = roster, incidents
-        self._point = PointLevel(rules, roster, incidents)
+        self._point = PointLevel(rules, roster, incidents, state.slow_exits)
         self._trails = TrailLevel(rules, incidents)
         self._sequence = SequenceLevel(rules, self.zones, incidents)
-        self.cooccurrence = CooccurrenceLevel(rules, roster, incidents, belief)
+        self.cooccurrence = CooccurrenceLevel(rules, roster, incidents, state.belief)
 
     def step(self, tick: int, samples: list[Sample], found: Findings) -> None:
         stations, point, sequence = self.zones.stations, self._point, self._sequence
@@ -56,8 +65,9 @@ class Levels:
             elif not user.moving:
                 if station.inbound and station.remaining < AT_THE_LINE:
                     waiting.add(station.zone)
+                    passage.waited_until = now.time
                 elif station.zone == BOX and station.along < COMMITTED and passage.approach:
-                    waiting.add(next(reversed(passage.approach)))
+                    self.cooccurrence.stands_beyond_line(user)
 
         self.cooccurrence.step(tick * TICK, in_box, entering, waiting, found)
         for user in self._roster.expire((tick + 1) * TICK):
@@ -70,6 +80,7 @@ class Levels:
         self.cooccurrence.forget(time, found)
 
     def _release(self, user: RoadUser, found: Findings) -> None:
+        self._point.release(user, self.zones.stations[user.now.station])
         self._sequence.release(user, found)
         self.cooccurrence.release(user)
         self._incidents.release(user)

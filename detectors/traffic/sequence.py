@@ -44,7 +44,7 @@ class SequenceLevel:
                 return
             if not passage.approach and not self._came_from_a_line(user):
                 return
-            if station.outbound and not along:
+            if not along and (station.outbound or station.along < COMMITTED):
                 return
             speed = PULLING_AWAY if not user.slowing else SAILING_THROUGH
             if station.zone == BOX and station.along < COMMITTED and user.speed < speed:

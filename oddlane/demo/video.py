@@ -20,17 +20,14 @@ RED, AMBER, GREEN = (60, 60, 255), (30, 190, 255), (120, 240, 60)
 
 
 def _rounded(back: float, front: float, half_width: float, corner: float) -> np.ndarray:
-    left = np.array([front, front - corner, back + corner, back]) + 1j * (
-        half_width - np.array([corner, 0, 0, corner])
-    )
+    along, inset = np.array([[front, front - corner, back + corner, back], [corner, 0, 0, corner]])
+    left = along + 1j * (half_width - inset)
     return np.concatenate([left, left[::-1].conj()])
 
 
-BODY, BELT, ROOF = (
-    _rounded(-2.2, 2.2, 0.86, 0.3),
-    _rounded(-1.8, 1.1, 0.78, 0.2),
-    _rounded(-1.2, 0.3, 0.62, 0.12),
-)
+BODY = _rounded(-2.2, 2.2, 0.86, 0.3)
+BELT = _rounded(-1.8, 1.1, 0.78, 0.2)
+ROOF = _rounded(-1.2, 0.3, 0.62, 0.12)
 SILL_HEIGHT, BELT_HEIGHT, ROOF_HEIGHT = 0.25, 0.85, 1.4
 
 
@@ -55,6 +52,7 @@ def render_video(path: Path, seconds: float = VIDEO_SECONDS) -> None:
             "libx264", FPS, {"preset": "superfast", "crf": "24", "g": str(2 * FPS), "bf": "0"}
         )
         stream.width, stream.height = CAMERA.picture
+        stream.thread_count = 2  # the pictures depend on it, and should not depend on the machine
         for image in frames(seconds):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())
@@ -75,20 +73,10 @@ def learning_tracks() -> Tracks:
         xy = low + (high - low) * (0.5, 1) + random.normal(0, 0.5, low.shape)
         rows.append(np.column_stack([times, np.full(len(times), car.number), xy, high - low])[seen])
     table = np.concatenate(rows)
-    table = table[np.argsort(table[:, 0], kind="stable")]
-    numbers, track = np.unique(table[:, 1].astype(int), return_inverse=True)
-    ids, classes = [str(number + 1) for number in numbers], ["vehicle"] * len(numbers)
-    return Tracks(
-        0,
-        LEARNING_SECONDS,
-        ids,
-        classes,
-        track,
-        table[:, 0].copy(),
-        table[:, 2:4].copy(),
-        table[:, 4:].copy(),
-        CAMERA.picture,
-    )
+    time, number, xy, extent = map(np.copy, np.hsplit(table[table[:, 0].argsort(kind="stable")], (1, 2, 4)))
+    numbers, track = np.unique(number[:, 0], return_inverse=True)
+    ids, classes = [f"{number + 1:.0f}" for number in numbers], ["vehicle"] * len(numbers)
+    return Tracks(0, LEARNING_SECONDS, ids, classes, track, time[:, 0], xy, extent, CAMERA.picture)
 
 
 def _draw_car(image: np.ndarray, centre: complex, heading: complex, paint: tuple[int, int, int]) -> None:

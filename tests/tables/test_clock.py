@@ -106,6 +106,8 @@ def test_parquet_dates_keep_their_zone(tmp_path):
         ("time", "2025-03-31 10:00:00 CEST", "is not a time"),
         ("time", "05:09.5", "is not a time"),
         ("time (frames)", "7", "unit"),
+        ("time", "20250331140509", "not seconds"),
+        ("date", "45747.5", "not seconds"),
         ("frame", "7", "--fps"),
     ],
 )

@@ -23,6 +23,7 @@ SAVED = {
     "decimal commas": EUROPEAN,
     "thousands points": EUROPEAN.replace("1200", "1.200"),
     "thousands commas": CLEAN.replace("1200.25", '"1,200.25"'),
+    "thousands spaces": EUROPEAN.replace("1200", "1\u202f200"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
@@ -68,7 +69,8 @@ def test_named_columns_replace_a_header(file):
 
 
 def test_ids_written_as_floats_are_whole_and_leading_zeros_count(file):
-    assert read_table(file("id,x\n7.0,1\n7,2\n007,3\n7.5,4\n")).labels("id")[0] == ["7", "007", "7.5"]
+    assert read_table(file("id,x\n7.0,1\n7,2\n007,3\n")).labels("id")[0] == ["7", "007"]
+    assert read_table(file("id,x\n7.0,1\n7.1,2\n7.10,3\n")).labels("id")[0] == ["7.0", "7.1", "7.10"]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,7 @@ def test_other_columns_settle_the_decimal_mark(file, text, value):
         (lzma.compress(CLEAN.encode())[:-12], "cut short"),
         (bz2.compress(CLEAN.encode())[:-12], "cut short"),
         (parquet(pl.read_csv(CLEAN.encode()))[:-20], "cut short"),
+        (CLEAN.replace("-3.5", "3 5"), "is not a number"),
         (CLEAN + "2.5,a", "cut short"),
         (CLEAN.replace("-3.5", "-3,5"), "line 3: more cells"),
         (CLEAN.replace("-3.5", '"-3.5'), "line 3: a quotation mark"),

@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.scenes.catalogue import SCENES
+from benchmarks.scenes.network import build_network, run
 from tracking.errors import InputError
 from tracking.tables import read_many, read_tracks, write_tracks
 from tracking.tracks import Tracks
@@ -103,6 +105,22 @@ def test_sumo_fcd(file):
     tracks = read_tracks(file(gzip.compress(xml.encode()), "fcd.xml.gz"))
     assert rows_of(tracks) == [(0, "a", 0, 2), (0, "b", 1, 0), (1, "a", 1, 2), (1, "b", 1, 1)]
     assert tracks.classes == ["bus", "pedestrian"]
+
+
+def test_sumo_gives_the_same_tracks_in_each_of_its_formats(tmp_path):
+    build_network(SCENES["pedestrians"], tmp_path)
+    (tmp_path / "routes.xml").write_text(
+        '<routes><flow id="1" from="Nin" to="Sout" begin="0" period="3"/>'
+        '<person id="p" depart="0"><walk from="Ein" to="Wout"/></person></routes>'
+    )
+    read = []
+    for name in "fcd.xml.gz", "fcd.csv", "fcd.parquet":
+        run("sumo", f"-n net.xml -r routes.xml --end 30 --fcd-output {name}", tmp_path)
+        read.append(read_tracks(tmp_path / name))
+    for tracks in read:
+        assert set(tracks.ids) == {"p", *(f"1.{i}" for i in range(10))}
+        assert tracks.classes[tracks.ids.index("p")] == "pedestrian"
+        np.testing.assert_allclose(tracks.xy, read[0].xy, atol=0.01)
 
 
 def test_opentrafficcam(file):

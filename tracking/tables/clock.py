@@ -34,6 +34,7 @@ STAMP = r"""(?ix)
 """
 LOOKS_LIKE_STAMP = r":|\d[-/.]\w+[-/.]\d|[a-zA-Z]{3}.*\d"
 MOST_DATES = 40_000
+YEAR_2200 = 7.26e9
 
 
 def time_column(table: Table) -> str | None:
@@ -72,7 +73,11 @@ def _count_to_seconds(table: Table, name: str) -> Floats:
         raise InputError(f"{table.path}: the unit of {name} is not known; name it time_s, time_ms or frame")
     # Unix time in seconds stays below 1e11 for three thousand years, so a larger count is in finer units.
     size = np.nanmedian(counts[:: len(counts) // 1000 + 1]) if np.isfinite(counts).any() else 0
-    return counts / next((scale for scale in (1e9, 1e6, 1e3) if size > 1e8 * scale), 1)
+    seconds = counts / next((scale for scale in (1e9, 1e6, 1e3) if size > 1e8 * scale), 1)
+    # Such as 20250331140509, or a spreadsheet's count of days.
+    not_unix_time = (seconds > YEAR_2200) | ((seconds < 1e8) & (plain(name) == "date"))
+    table.refuse(name, not_unix_time, "is not seconds; write dates as 2025-03-31 14:05:09")
+    return seconds
 
 
 def _iso_seconds(stamps: pl.Series) -> tuple[Floats, bool] | None:
@@ -98,12 +103,9 @@ def _written_seconds(table: Table, name: str, stamps: pl.Series) -> tuple[Floats
 
     afternoon = pl.col("half").str.to_lowercase() == "p"
     hour = pl.coalesce(number("hour") % 12 + 12 * afternoon, pl.col("hour").cast(pl.Float64))
-    ahead = (number("zone_hours") * HOUR + number("zone_minutes") * 60) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
-    clock = (
-        parts.select(hour * HOUR + number("minute") * 60 + number("second") - ahead).to_series().to_numpy()
-    )
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    ahead = sign * (number("zone_hours") * HOUR + number("zone_minutes") * 60)
+    clock = parts.select(hour * HOUR + number("minute") * 60 + number("second") - ahead).to_numpy()[:, 0]
     has_zone = bool((parts["zone"] != "").any())
     if (parts["day"] == "").all():
         return _past_midnight(clock), has_zone
@@ -112,12 +114,9 @@ def _written_seconds(table: Table, name: str, stamps: pl.Series) -> tuple[Floats
 
 def _midnights(table: Table, name: str, days: pl.Series) -> Floats:
     """Each day's start, with day and month in the one order that suits the whole column."""
-    spellings = days.unique(maintain_order=True).drop_nulls()
-    table.refuse(
-        name,
-        days.is_in(spellings[MOST_DATES:].implode()),
-        f"is past the limit of {MOST_DATES:,} different dates",
-    )
+    spellings = days.unique().drop_nulls()
+    if len(spellings) > MOST_DATES:
+        raise InputError(f"{table.path} is over the limit of {MOST_DATES:,} different dates")
     readings = [
         days.replace_strict({day: _midnight(day, day_first) for day in spellings}, return_dtype=pl.Float64)
         for day_first in (True, False)

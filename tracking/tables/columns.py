@@ -8,59 +8,17 @@ from tracking.errors import InputError
 from tracking.tables.table import Table
 from tracking.tracks import Floats, Integers
 
-ID_NAMES = [
-    "track_id",
-    "track",
-    "tracker_id",
-    "tracking_id",
-    "trajectory_id",
-    "vehicle_id",
-    "veh_id",
-    "object_id",
-]
-ID_NAMES += ["obj_id", "agent_id", "car_id", "id", "vehicle"]
-CLASS_NAMES = [
-    "class_name",
-    "class",
-    "agent_type",
-    "object_type",
-    "vehicle_type",
-    "vehicle_class",
-    "road_user",
-]
-CLASS_NAMES += ["classification", "category", "type", "label"]
-RECORDING_NAMES = [
-    "recording_id",
-    "recording",
-    "case_id",
-    "location",
-    "location_id",
-    "site",
-    "camera",
-    "camera_id",
-]
-POINT_NAMES = [
-    "{}",
-    "{}_m",
-    "{}_px",
-    "{}_center",
-    "{}_centre",
-    "center_{}",
-    "centre_{}",
-    "c{}",
-    "{}c",
-    "pos_{}",
-]
-POINT_NAMES += [
-    "{}_pos",
-    "position_{}",
-    "{}_position",
-    "local_{}",
-    "vehicle_{}",
-    "world_{}",
-    "global_{}",
-    "utm_{}",
-]
+# fmt: off
+ID_NAMES = ["track_id", "track", "tracker_id", "tracking_id", "trajectory_id", "vehicle_id", "veh_id",
+            "object_id", "obj_id", "agent_id", "car_id", "id", "vehicle"]
+CLASS_NAMES = ["class_name", "class", "agent_type", "object_type", "vehicle_type", "vehicle_class",
+               "road_user", "classification", "category", "type", "label"]
+RECORDING_NAMES = ["recording_id", "recording", "case_id", "location", "location_id", "site", "camera",
+                   "camera_id"]
+POINT_NAMES = ["{}", "{}_m", "{}_px", "{}_center", "{}_centre", "center_{}", "centre_{}", "c{}", "{}c",
+               "pos_{}", "{}_pos", "position_{}", "{}_position", "local_{}", "vehicle_{}", "world_{}",
+               "global_{}", "utm_{}"]
+# fmt: on
 POINTS = [(name.format("x"), name.format("y")) for name in POINT_NAMES] + [("easting", "northing")]
 CORNERS = [("x1", "y1", "x2", "y2"), ("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom")]
 BOXES = [tuple(prefix + name for name in ("left", "top", "width", "height")) for prefix in ("bb", "bbox", "")]
@@ -70,7 +28,7 @@ METRES_PER_DEGREE = 111_195
 CLASSES = {
     "motorcycle": "motorc|motorb|moped|scooter",
     "bicycle": "bike|cycl",
-    "pedestrian": r"pedestrian|person$|people|\bped\b|walker",
+    "pedestrian": r"pedestrian|person$|people|\bped\b|pedtype|walker",
     "truck": "truck|lorry|hgv|heavy|semi",
     "bus": "bus|coach",
     "car": "car|van|auto|taxi|passenger|suv|sedan|pickup",
@@ -109,10 +67,7 @@ def read_positions(table: Table) -> tuple[Floats, Floats | None]:
         extent = corners[:, 2:] - corners[:, :2]
         return corners[:, :2] + extent * (0.5, 1), extent
     if (degrees := first_of(DEGREES)) is not None:
-        if (
-            not (abs(degrees) <= (360, 90)).all(where=~np.isnan(degrees))
-            or np.isnan(degrees).all(axis=0).any()
-        ):
+        if (abs(degrees) > (360, 90)).any() or np.isnan(degrees).all(axis=0).any():
             raise InputError(f"{table.path}: its longitudes and latitudes are not degrees")
         return _local_metres(degrees), None
     return np.column_stack([table.numbers(table.need(axis)) for axis in "xy"]), None

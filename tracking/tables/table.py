@@ -65,8 +65,10 @@ class Table:
         """The distinct values in order of appearance, and each row's index into them: -1 if it has none."""
         column = self.column(name).cast(pl.String)
         spellings = column.unique(maintain_order=True).drop_nulls()
-        # Tools that know only floats write the id 7 as 7.0.
-        tidy = spellings.str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "$1").replace("", None)
+        tidy = spellings.str.strip_chars().replace("", None)
+        # Tools that know only floats write the id 7 as 7.0. Beside 7.1, though, that is its name.
+        if not tidy.str.contains(r"^-?\d+[.,]\d*[1-9]\d*$").any():
+            tidy = tidy.str.replace(r"^(-?\d+)[.,]0+$", "$1")
         unfit = spellings.filter(tidy.str.contains(r"\p{Cc}") | (tidy.str.len_chars() > LONGEST_LABEL))
         if len(unfit):
             self.refuse(name, column == unfit[0], f"has a control character, or is over {LONGEST_LABEL} long")
@@ -90,7 +92,7 @@ class Table:
         return {mark for mark in ".," for text in texts if text.str.contains(sure.format(f"[{mark}]")).any()}
 
     def _written_numbers(self, name: str) -> pl.Series:
-        text = self.text(name).str.replace_all("[ '\u00a0\u202f]", "").str.replace("\u2212", "-")
+        text = self.text(name).str.replace_all(r"[\s'](\d{3})\b", "$1").str.replace("\u2212", "-")
         text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
         readings = {mark: _with_decimal_mark(text, mark) for mark in ".,"}
         marks = sorted(
@@ -122,11 +124,8 @@ def read_table(path: Path, columns: list[str] | None = None) -> Table:
 def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table:
     if not contents or contents.isspace():
         raise InputError(f"{path} is empty")
-    header, cells = (
-        by_position(_read_parquet(path, contents))
-        if contents.startswith(b"PAR1")
-        else read_delimited(path, contents)
-    )
+    read = _read_parquet if contents.startswith(b"PAR1") else read_delimited
+    header, cells = read(path, contents)
     if cells.is_empty():
         raise InputError(f"{path} has no rows of data")
     if columns and len(columns) >= cells.width:
@@ -134,11 +133,11 @@ def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table
     return Table(path, columns or header or [], cells)
 
 
-def _read_parquet(path: Path, contents: bytes) -> pl.DataFrame:
+def _read_parquet(path: Path, contents: bytes) -> tuple[list[str] | None, pl.DataFrame]:
     try:
         scan = pl.scan_parquet(contents)
         check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        return scan.select(~(cs.nested() | cs.binary())).collect()
+        return by_position(scan.select(~(cs.nested() | cs.binary())).collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{path} is a Parquet file that is cut short or damaged") from error
 

@@ -136,9 +136,7 @@ class Camera:
         if "://" not in url:
             device_format = "avfoundation" if sys.platform == "darwin" else "v4l2"
             url = f"/dev/video{url}" if url.isdecimal() and device_format == "v4l2" else url
-        return av.open(
-            url, format=device_format, options=options, timeout=self.timeout, metadata_errors="replace"
-        )
+        return av.open(url, format=device_format, options=options, timeout=self.timeout)
 
     def _offer(self, frame: Frame) -> None:
         if self.problem:

@@ -162,7 +162,7 @@ def _open(path: Path) -> InputContainer:
     try:
         # A playlist under a video's name must not make FFmpeg reach for the network.
         options = {"protocol_whitelist": "file", **DECODER_OPTIONS}
-        container = av.open(f"file:{path}", options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=options)
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a video, or was cut short before its index was written") from error
     # FFmpeg would show any text file as a film of a terminal.

@@ -17,28 +17,42 @@ FEWEST_STAGES, MOST_STAGES = 3, 30
 # Timings change through the day, so a green may always be cut short or drag on.
 CUT_SHORT = 0.002  # chance in each tick
 DRAGS_ON = 0.03  # chance in each cycle
-WAITING_WEIGHT = 0.5  # one wait is seen in many ticks, which are not independent
+GOING = 0.25  # entry rate, of a lane's best, from which it is taken to have the green
+# Likelihood of an entry during a change, from a lane that is losing or about to get the green.
+ON_AMBER, EARLY_START = 0.1, 0.03
+# Likelihood, in each tick, that a vehicle stands at a green light. One that does not go at once is being
+# blocked, and says little more by staying.
+SLOW_START, BLOCKED = 0.5, 0.9
+START_SECONDS = 4.0
 
 
 class SignalModel:
     def __init__(self, phases: list[Phase]) -> None:
+        self.lanes = list(phases[0].entering)
+        rates = np.array([[phase.entering[lane] for lane in self.lanes] for phase in phases])
+        self.going = rates > GOING
+        following = np.array([[phase.followed_by.get(other.name, 0.0) for other in phases] for phase in phases])
+        following /= following.sum(axis=1, keepdims=True)
+        going_next = (following > 0.1) @ self.going
+
         chains = [_chain(phase) for phase in phases]
         firsts = np.cumsum([0, *map(len, chains)])
         self.transitions = np.zeros((firsts[-1], firsts[-1]))
         self.part_of = np.zeros(firsts[-1], np.int64)
         """For each state, its index into the phases' greens and changes, taken in turn."""
+        self.entering, self.waiting = np.ones((2, len(self.lanes), firsts[-1]))
         for i, (phase, chain, first, end) in enumerate(zip(phases, chains, firsts, firsts[1:], strict=False)):
+            change, going = end - CHANGE_TICKS, self.going[i]
             self.transitions[first:end, first:end] = chain
-            following = np.array([phase.followed_by.get(other.name, 0.0) for other in phases])
-            self.transitions[end - 1, firsts[:-1]] = following / following.sum()
-            self.part_of[first:end] = 2 * i + (np.arange(first, end) >= end - CHANGE_TICKS)
-
+            self.transitions[end - 1, firsts[:-1]] = following[i]
+            self.part_of[first:change], self.part_of[change:end] = 2 * i, 2 * i + 1
+            self.entering[:, first:change] = rates[i, :, None]
+            in_change = [going & going_next[i], going, going_next[i]], [1, ON_AMBER, EARLY_START], rates[i]
+            self.entering[:, change:end] = np.select(*in_change)[:, None]
+            starting = max(1, round((change - first) * START_SECONDS / max(phase.seconds, 2 * START_SECONDS)))
+            self.waiting[going, first:change] = BLOCKED
+            self.waiting[going, first : first + starting] = SLOW_START
         self.by_part = np.eye(2 * len(phases))[self.part_of].T
-        parts = [part for phase in phases for part in (phase.green, phase.change)]
-        self.lanes = list(parts[0].entering)
-        self.entering = np.array([[part.entering[lane] for part in parts] for lane in self.lanes])[:, self.part_of]
-        waiting = np.array([[part.waiting[lane] for part in parts] for lane in self.lanes])
-        self.waiting = waiting[:, self.part_of] ** WAITING_WEIGHT
         self.ignorance = np.full(firsts[-1], 1 / firsts[-1])
 
     def viterbi(self, entering: Floats, waiting: Floats) -> Integers:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from detectors.traffic.events import Findings
 from detectors.traffic.hmm import CHANGE_TICKS, SignalModel
 from detectors.traffic.itemsets import closed_itemsets
-from detectors.traffic.rules import Evidence, Phase, Route, Signal
+from detectors.traffic.rules import Phase, Route, Signal
 from detectors.traffic.sampling import TICK
 from tracking.tracks import Floats, Integers
 
@@ -55,7 +55,7 @@ def _fit(activity: Activity, phases: list[Phase], least_spread: float) -> tuple[
             break
         model = SignalModel(phases)
         decode = model.viterbi if least_spread == LOOSE else model.smooth
-        before, parts = parts, _anchored(decode(activity.entering, activity.waiting), activity, phases)
+        before, parts = parts, _anchored(decode(activity.entering, activity.waiting), activity, model.going)
         phases = _estimate(activity, parts, len(phases), least_spread)
         if (spare := _spare_phase(phases, parts)) is not None:
             del phases[spare]
@@ -64,9 +64,8 @@ def _fit(activity: Activity, phases: list[Phase], least_spread: float) -> tuple[
     return phases, parts
 
 
-def _anchored(parts: Integers, activity: Activity, phases: list[Phase]) -> Integers:
+def _anchored(parts: Integers, activity: Activity, going: NDArray[np.bool_]) -> Integers:
     """Start each phase as its first waiting vehicle goes. Viterbi puts a change anywhere in the quiet before that."""
-    going = np.array([[phase.green.entering[lane] > 0.3 for lane in activity.lanes] for phase in phases])
     sequence, starts = _runs(parts // 2)
     parts = parts.copy()
     set_off = activity.entering * np.roll(activity.waiting, 4, axis=0)
@@ -136,28 +135,26 @@ def _movements_that_go_together(activity: Activity) -> list[set[str]]:
 
 def _first_guess(activity: Activity, groups: list[set[str]]) -> list[Phase]:
     names = [f"phase {number}" for number in range(1, len(groups) + 1)]
-    change = Evidence(dict.fromkeys(activity.lanes, 0.1), dict.fromkeys(activity.lanes, 1.0))
     phases = []
     for name, movements in zip(names, groups, strict=True):
         going = {route.entry for route in activity.routes if route.movement in movements}
-        green = Evidence(
-            {lane: 1.0 if lane in going else 0.02 for lane in activity.lanes},
-            {lane: 0.3 if lane in going else 1.0 for lane in activity.lanes},
-        )
+        entering = {lane: 1.0 if lane in going else 0.02 for lane in activity.lanes}
         followed_by = {other: 1.0 for other in names if other != name}
-        phases.append(Phase(name, sorted(movements), 25.0, 25.0 * LOOSE, [], followed_by, green, change))
+        phases.append(Phase(name, sorted(movements), 25.0, 25.0 * LOOSE, [], followed_by, entering))
     return phases
 
 
 def _estimate(activity: Activity, parts: Integers, count: int, least_spread: float) -> list[Phase]:
     """The phases that a labelling of the ticks implies."""
-    member = np.eye(2 * count)[parts].T
+    member = np.eye(2 * count)[parts].T[::2]  # the greens
     ticks = member.sum(axis=1, keepdims=True)
 
-    evidence = _evidence(activity, member)
-    entries, waits = (member[::2] @ counts for counts in (activity.route_entering, activity.route_waiting))
-    rates = entries / np.maximum(ticks[::2], 1)
-    expected = rates.max(axis=0) * ticks[::2]
+    # A short phase is drawn towards the lane's overall rate, so that a lane with few entries says little.
+    lane_rates = (member @ activity.entering + 0.2) / (ticks + 0.2 / np.maximum(activity.entering.mean(axis=0), 1e-9))
+    entering = np.maximum(lane_rates / lane_rates.max(axis=0), 0.003).round(4)
+    entries, waits = (member @ counts for counts in (activity.route_entering, activity.route_waiting))
+    rates = entries / np.maximum(ticks, 1)
+    expected = rates.max(axis=0) * ticks
     same_lane = np.array([[a.entry == b.entry for a in activity.routes] for b in activity.routes])
     # A route too rare to speak for itself is held when the rest of its lane is.
     held = _held(entries, waits, expected) | ((entries == 0) & _held(entries @ same_lane, waits @ same_lane, expected @ same_lane))
@@ -180,28 +177,10 @@ def _estimate(activity: Activity, parts: Integers, count: int, least_spread: flo
                 followed_by={
                     f"phase {j + 1}": round(max(follows[i, j] / float(runs), 0.01), 3) for j in range(count) if j != i
                 },
-                green=evidence[2 * i],
-                change=evidence[2 * i + 1],
+                entering=dict(zip(activity.lanes, entering[i].tolist(), strict=True)),
             )
         )
     return phases
-
-
-def _evidence(activity: Activity, member: Floats) -> list[Evidence]:
-    """`member` says which ticks belong to each part of the cycle."""
-
-    def relative_rates(counts: Floats) -> Floats:
-        # A short part is drawn towards the lane's overall rate, so that a lane with few events says little.
-        rates = (member @ counts + 0.2) / (member.sum(axis=1)[:, None] + 0.2 / np.maximum(counts.mean(axis=0), 1e-9))
-        return rates / rates.max(axis=0)
-
-    entering = np.maximum(relative_rates(activity.entering), 0.003)
-    # Queues grow through a red, but one that is seen must not pull the belief towards the red's end.
-    waiting = np.where(entering > 0.3, np.maximum(relative_rates(activity.waiting), 0.1), 1.0)
-    return [
-        Evidence(*(dict(zip(activity.lanes, row.round(4).tolist(), strict=True)) for row in rows))
-        for rows in zip(entering, waiting, strict=True)
-    ]
 
 
 def _held(entries: Floats, waits: Floats, expected: Floats) -> NDArray[np.bool_]:

@@ -42,13 +42,6 @@ class Route(Struct, frozen=True):
     speeds: list[float] = []
 
 
-class Evidence(Struct, frozen=True):
-    """For each lane, how often a vehicle enters or waits in a part of the cycle; 1 in its likeliest part."""
-
-    entering: dict[str, float] = {}
-    waiting: dict[str, float] = {}
-
-
 class Phase(Struct, frozen=True):
     name: str
     movements: list[str]
@@ -59,8 +52,8 @@ class Phase(Struct, frozen=True):
     held: list[str] = []
     """Routes that may not enter."""
     followed_by: dict[str, float] = {}
-    green: Evidence = Evidence()
-    change: Evidence = Evidence()
+    entering: dict[str, float] = {}
+    """How often a vehicle enters from each lane, as a share of how often it does in the lane's best phase."""
 
 
 class Signal(Struct, frozen=True):

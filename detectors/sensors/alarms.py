@@ -15,7 +15,7 @@ FEWEST_READINGS = 100
 MEMORY = 3 * 86400
 """Seconds in which the readings' weight falls to 1/e: long enough to keep both day and night."""
 RECENT = 15
-"""A reading must also be far from the median of this many before it, since weather leaves the ellipsoid too."""
+"""A reading must also be far from the median of this many before it, as weather is not."""
 
 
 def alarm_radius(channels: int) -> float:
@@ -71,7 +71,7 @@ class Alarms:
         return [closed]
 
     def _deviation(self) -> Floats:
-        """Infinite for a channel that has never changed, which leaves it out: nothing says what is far on it."""
+        """Infinite for a channel that has never changed: nothing says what is far on it."""
         return np.hypot(self.usual.deviation, self._resolution)
 
     def _whitening(self) -> Floats:
@@ -101,8 +101,8 @@ class Alarms:
             end=time,
             detected_at=start,
             score=score,
-            explanation=f"Node {self._node}'s {self._channels[k]} leapt from {before[k]:.4g} to {reading[k]:.4g}; "
-            f"it is usually {self.usual.mean[k]:.4g} ± {2 * self.usual.deviation[k]:.2g}.",
+            explanation=f"Node {self._node}'s {self._channels[k]} leapt from {before[k]:.4g} to "
+            f"{reading[k]:.4g}; it is usually {self.usual.mean[k]:.4g} ± {2 * self.usual.deviation[k]:.2g}.",
             node=self._node,
             channel=self._channels[k],
         )

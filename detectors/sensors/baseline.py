@@ -52,10 +52,10 @@ class Baseline:
             errors=np.full((*shape, TRAIL), np.nan, np.float32),
         )
 
-    def __getitem__(self, rows: Integers) -> "Baseline":
+    def __getitem__(self, rows: list[int]) -> "Baseline":
         return Baseline(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def __setitem__(self, rows: Integers, other: "Baseline") -> None:
+    def __setitem__(self, rows: list[int], other: "Baseline") -> None:
         for field in fields(self):
             getattr(self, field.name)[rows] = getattr(other, field.name)
 

@@ -6,11 +6,11 @@ from tracking.tracks import Floats, Integers
 
 SQUARENESS_WEIGHT = 0.5
 SMALL_SHARE = 0.05
-"""Partitions with a block under this share of the objects are marked down; one with a lone object scores 0."""
+"""A block under this share of the objects marks a partition down. A lone object makes it score 0."""
 
 
 class Blocks:
-    """Scores partitions of an image in O(blocks) each. A partition is a row of the positions where blocks start."""
+    """Scores partitions in O(blocks) each. `cuts` has a row for each: the positions where blocks start."""
 
     def __init__(self, image: Floats) -> None:
         self.size = len(image)

@@ -8,7 +8,15 @@ from msgspec import Struct
 
 from detectors.sensors.clodd import clodd
 from detectors.sensors.measures import Dissimilarity
-from detectors.sensors.vat import Vat, ivat_image, single_linkage, spaced_positions, vat, vat_image
+from detectors.sensors.vat import (
+    Vat,
+    ivat_image,
+    single_linkage,
+    spaced_positions,
+    vat,
+    vat_image,
+    vat_of_matrix,
+)
 from tracking.tracks import Floats, Integers
 
 MOST_CLUSTERS = 12
@@ -35,9 +43,16 @@ class Clustering:
 
 
 def cluster(between: Dissimilarity, count: int, method: Method) -> Clustering:
-    ordering = vat(between, count)
     sample = spaced_positions(count, LARGEST_IMAGE)
-    eigenvalues = ordered_eigenvalues(vat_image(between, ordering.order[sample]))
+    if count <= LARGEST_IMAGE:
+        matrix = vat_image(between, sample)
+        ordering = vat_of_matrix(matrix)
+    else:
+        ordering = vat(between, count)
+        matrix = vat_image(between, ordering.order[sample])
+    # Rounding sets identical ellipsoids as far apart as each is from itself.
+    ordering.links[ordering.links <= 2 * matrix.diagonal().max()] = 0
+    eigenvalues = ordered_eigenvalues(matrix)
     if method.clusters == "eigenvalues":
         clusters = count_by_eigenvalues(eigenvalues)
     else:
@@ -51,7 +66,7 @@ def cluster(between: Dissimilarity, count: int, method: Method) -> Clustering:
 
 
 def ordered_eigenvalues(matrix: Floats) -> Floats:
-    eigenvalues = np.linalg.eigvalsh(matrix)
+    eigenvalues = np.linalg.eigvalsh(matrix).astype(float)
     return eigenvalues[np.argsort(-np.abs(eigenvalues))][: MOST_CLUSTERS + 1]
 
 
@@ -60,7 +75,8 @@ def count_by_eigenvalues(eigenvalues: Floats) -> int:
     sizes = np.abs(eigenvalues)
     if len(sizes) < 2 or not sizes[0]:
         return 1
-    return int(np.argmax(sizes[:-1] / np.maximum(sizes[1:], 1e-12 * sizes[0]))) + 1
+    # Falls among the tiny ones show only the matrix's rank.
+    return int(np.argmax(sizes[:-1] / np.maximum(sizes[1:], sizes[0] / 100))) + 1
 
 
 def count_by_gap(links: Floats) -> int:

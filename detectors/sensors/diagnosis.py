@@ -16,7 +16,7 @@ from detectors.sensors.symptoms import (
     offset_severity,
     usual_jitter,
 )
-from tracking.tracks import Floats
+from tracking.tracks import Floats, Integers
 
 PROBATION = DAY / 2
 """What is not gross must last longer than this, as sunshine does not. A window of a day does so by itself."""
@@ -87,10 +87,10 @@ def _spread(now: Observed, climate: Climate) -> Floats:
 
 
 def _learn(now: Observed, past: Baseline, climate: Climate, peers: Comparison, healthy: Mask) -> None:
-    def share(windows: Floats) -> Floats:
+    def share(windows: Integers) -> Floats:
         return (healthy / np.clip(windows, 1, 1 + BASELINE_MEMORY / now.seconds))[:, None]
 
-    # A first window only shows the offset. Ten typical ones are presumed, so that one odd day counts for little.
+    # A first window shows only the offset. Ten typical ones are presumed, so one odd day counts for little.
     waywardness = typical_size(peers.errors / peers.scatter, 2).clip(max=3)
     past.waywardness += (
         share(past.windows + 10) * (past.windows > 0)[:, None] * (waywardness - past.waywardness)

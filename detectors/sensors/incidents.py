@@ -58,7 +58,7 @@ class Incidents:
             end=now,
             detected_at=now,
             score=1,
-            explanation=f"Node {node} has stopped sending complete readings: check its power, link and sensors.",
+            explanation=f"Node {node} has stopped sending complete readings: check its power and link.",
             node=node,
         )
         return [*closed, self.open[node]]

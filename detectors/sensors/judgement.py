@@ -36,12 +36,12 @@ class Judgement:
 
 def judge(summaries: Sequence[Summary], past: Baseline, climate: Climate, method: Method) -> Judgement:
     """`past` has a row for each summary. It and `climate` learn from the window."""
-    judged = np.flatnonzero([method.plain or summary.count >= FEWEST_READINGS for summary in summaries])
+    judged = [i for i, summary in enumerate(summaries) if method.plain or summary.count >= FEWEST_READINGS]
     faults: dict[int, Fault] = {}
-    if len(judged) and not method.plain:
+    if judged and not method.plain:
         rows = past[judged]
         found = diagnose(Observed.of([summaries[i] for i in judged]), rows, climate)
-        faults, past[judged] = {int(judged[row]): fault for row, fault in found.items()}, rows
+        faults, past[judged] = {judged[row]: fault for row, fault in found.items()}, rows
 
     means, covariances = np.array([s.mean for s in summaries]), np.array([s.covariance for s in summaries])
     units = np.where(climate.variance > 0, np.sqrt(climate.variance), 1)

@@ -62,7 +62,7 @@ def _ends_to_segment(offset: Floats, u: Floats, h: Floats, other_u: Floats, othe
 def compound(means: Floats, covariances: Floats) -> Dissimilarity:
     """-log of compound similarity: the sum of the differences in location, orientation and shape.
 
-    The paper's 1 - s rounds to 1 for all distant pairs. The logarithm gives the same tree and keeps them apart.
+    The paper's 1 - s rounds to 1 for all distant pairs. The logarithm keeps them apart.
     """
     lengths, directions = principal_axes(covariances)
 

@@ -70,7 +70,7 @@ class NodeView(Struct, frozen=True, kw_only=True):
     correlation: float
     """Between the first two channels."""
     state: str
-    """healthy, learning (under a day of history), sparse (too few readings to judge), or the kind of fault."""
+    """healthy, learning (under a day of history), sparse (too few readings), or the kind of fault."""
 
 
 class Clusters(Struct, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""One network's processor: gathers its nodes' summaries by window, and judges each window once it is closed."""
+"""One network's processor: gathers its nodes' summaries by window, and judges each closed window."""
 
 from dataclasses import dataclass, field
 
@@ -87,7 +87,7 @@ class Network:
         incidents = state.incidents
         published: list[Clusters | Anomaly] = [*_find_silent(state, start), *_enrol(state, summaries)]
         row_of = {node: row for row, node in enumerate(state.heard)}
-        rows = np.array([row_of[summary.node] for summary in summaries])
+        rows = [row_of[summary.node] for summary in summaries]
         past = state.baseline[rows]
         judgement = judge(summaries, past, state.climate, self._method)
         state.baseline[rows], state.judged_until = past, end
@@ -157,9 +157,9 @@ def _enrol(state: State, summaries: list[Summary]) -> list[Anomaly]:
     for node in retired:
         del state.heard[node]
     if retired or len(state.heard) > len(before):
-        kept = np.flatnonzero([node in state.heard for node in before])
+        kept = [row for row, node in enumerate(before) if node in state.heard]
         baseline = Baseline.blank(len(state.heard), len(state.channels))
-        baseline[np.arange(len(kept))] = state.baseline[kept]
+        baseline[list(range(len(kept)))] = state.baseline[kept]
         state.baseline = baseline
     return [anomaly for node in retired for anomaly in state.incidents.close(node, end)]
 

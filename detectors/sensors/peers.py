@@ -61,7 +61,7 @@ def agreeing(profiles: Floats, trusted: Mask, last_level: float, spread: float) 
 
     Weather moves all nodes together, and faults scatter them. So take the largest party that agrees, marked
     down for its distance from the last level: a quarter of the nodes that stay where they were outvote the
-    rest that leap together. Faulty nodes vote only if there are no others, and only for a level near the last.
+    rest that leap together. Faulty nodes vote only if there are no others, and only for a nearby level.
     """
     voters = trusted if trusted.any() else np.ones_like(trusted)
     centre = median(profiles[voters], 0)

@@ -84,7 +84,7 @@ def noise_severity(now: Observed, past: Baseline, spread: Floats) -> Floats:
 
 
 def offset_severity(now: Observed, past: Baseline, peers: Comparison, spread: Floats) -> Floats:
-    """The error that holds for half the window, or a larger one for its last quarter, or a gross one briefly."""
+    """An error that holds for half the window, a larger one for its last quarter, or a gross one briefly."""
     excess = np.abs(peers.errors) / _tolerance(now, past, peers, spread)
     ranked = -np.sort(-excess, axis=2)
     lasting = np.nanmin(ranked[..., : PARTS // 2], axis=2)
@@ -97,7 +97,8 @@ def _tolerance(now: Observed, past: Baseline, peers: Comparison, spread: Floats)
     tolerance = np.maximum(
         SCATTERS * past.waywardness.clip(1)[..., None] * peers.scatter, LEAST_OFFSET * spread[:, None]
     )
-    tolerance *= 1 + 1 / days.clip(1)[:, None, None]
+    # A few nodes understate the scatter, and a few days of history give only a rough offset.
+    tolerance *= (1 + 9 / len(days) ** 2) * (1 + 1 / days.clip(1))[:, None, None]
     # Until a node has been through a day, it can only be held to the range of the other nodes' offsets.
     if len(days) < FEWEST_PEERS:
         tolerance[past.windows == 0] = np.inf
@@ -121,6 +122,6 @@ def is_drifting(errors: Trail) -> bool:
         fits = centred * slopes[:, None]
         return fits[np.argmax((fits**2).sum(axis=1))]
 
-    ramp, step = best_fit(since), best_fit(since > 0)
+    ramp, step = best_fit(since), best_fit(np.sign(since))
     growth = (ramp[-1] - ramp[0]) * np.sign(series[-1])
     return bool(ramp @ ramp > step @ step and growth > abs(series.mean() + ramp[-1]) / 4)

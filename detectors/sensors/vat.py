@@ -1,11 +1,14 @@
 """VAT, iVAT and single linkage, all read from one minimum spanning tree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from detectors.sensors.measures import Dissimilarity
 from tracking.tracks import Floats, Integers
+
+PAIRS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -20,24 +23,33 @@ def vat(between: Dissimilarity, count: int) -> Vat:
     """Order `count` objects in O(count) memory."""
     everyone = np.arange(count)
     farthest = [between(everyone[i : i + 1], everyone[i:]).max() for i in range(count)]
+    return _prim(lambda i, others: between(everyone[i : i + 1], others), count, np.argmax(farthest))
+
+
+def vat_of_matrix(matrix: Floats) -> Vat:
+    farthest = [matrix[i : i + 64, i:].max(axis=1) for i in range(0, len(matrix), 64)]
+    return _prim(
+        lambda i, others: matrix[i].take(others, mode="clip"), len(matrix), np.concatenate(farthest).argmax()
+    )
+
+
+def _prim(row: Callable[[int, Integers], Floats], count: int, chosen: np.integer) -> Vat:
     order, links = np.empty(count, np.int64), np.empty(count)
-    waiting, nearest = everyone.copy(), np.full(count, np.inf)
-    chosen = np.argmax(farthest)
+    waiting, nearest = np.arange(count), np.full(count, np.inf)
     nearest[chosen] = 0
     for position in range(count):
         order[position], links[position] = waiting[chosen], nearest[chosen]
         waiting[chosen], nearest[chosen] = waiting[-1], nearest[-1]
         waiting, nearest = waiting[:-1], nearest[:-1]
         if len(waiting):
-            chosen = np.minimum(
-                nearest, between(order[position : position + 1], waiting), out=nearest
-            ).argmin()
+            chosen = np.minimum(nearest, row(order[position], waiting), out=nearest).argmin()
     return Vat(order, links)
 
 
 def vat_image(between: Dissimilarity, order: Integers) -> Floats:
     """The dissimilarities of the objects in `order`."""
-    return np.array([between(order[i : i + 1], order) for i in range(len(order))])
+    blocks = np.array_split(order, min(len(order), 1 + len(order) ** 2 // PAIRS_AT_ONCE))
+    return np.vstack([between(rows[:, None], order[None]) for rows in blocks])
 
 
 def ivat_image(links: Floats, positions: Integers) -> Floats:

@@ -52,7 +52,8 @@ def write_results(folder: Path, source: str, readings: Readings, gateway: Gatewa
     faulty = plural(len({fault.node for fault in faults}), "faulty node")
     lines = [
         f"{gateway.account()} in {plural(len(history), 'window')}.",
-        f"Found {faulty}, {plural(len(silences), 'silence')} and {plural(len(outliers), 'burst')} of outlying readings.",
+        f"Found {faulty}, {plural(len(silences), 'silence')} "
+        f"and {plural(len(outliers), 'burst')} of outlying readings.",
         *(f"  {fault.explanation}" for fault in faults[:MOST_LINES]),
         f"  ... and {len(faults) - MOST_LINES:,} more" if len(faults) > MOST_LINES else "",
         note,

@@ -38,17 +38,18 @@ async def run_bridge(host: Host, url: Secret, prefix: str, health: Health) -> No
 def _route(message: MQTTMessage) -> tuple[Topic, str, bytes]:
     """Its Kafka topic, key and value."""
     _, topic, network = message.topic.rsplit("/", 2)
+    payload = bytes(message.payload)
     try:
-        if len(message.payload) > MOST_BYTES:
+        if len(payload) > MOST_BYTES:
             raise InputError(f"the message is over the limit of {MOST_BYTES:,} bytes")
         if topic == Topic.ELLIPSOIDS:
-            return Topic.ELLIPSOIDS, decode(message.payload, Summary).network, message.payload
-        anomaly = decode(message.payload, Anomaly)
+            return Topic.ELLIPSOIDS, decode(payload, Summary).network, payload
+        anomaly = decode(payload, Anomaly)
         if anomaly.level != "reading" or anomaly.source != network:
             raise InputError("a node may only report readings of its own network")
         return Topic.ANOMALIES, network, msgspec.json.encode(anomaly)
     except InputError as error:
-        excerpt = message.payload[:1000].decode(errors="replace")
+        excerpt = payload[:1000].decode(errors="replace")
         letter = DeadLetter(
             version=1,
             topic=f"mqtt:{message.topic[:200]}",

@@ -17,12 +17,13 @@ import msgspec
 
 from tracking.errors import InputError
 from tracking.tables.contents import OPENERS
-from tracking.tables.layout import Layout, find_layout, is_called, plain
+from tracking.tables.layout import MISSING, Layout, find_layout, is_called, plain
 
 MOST_BYTES = 32_768
 """In one line or MQTT message."""
 MOST_TITLE_LINES = 200
-MISSING = ["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+BLANK = b' \t,;|"'
+"""What an empty row is made of."""
 NODE_NAMES = [kind + tail for kind in ("node", "mote", "sensor", "device", "station") for tail in ("", "_id")]
 TIME_NAMES = ["time", "timestamp", "datetime", "ts", "t"]
 
@@ -39,8 +40,8 @@ def read_lines(file: BufferedReader) -> Iterator[list[bytes]]:
         *lines, rest = (rest + piece).replace(b"\r", b"\n").split(b"\n")
         if max(map(len, [*lines, rest])) > MOST_BYTES:
             raise InputError(f"a line is over the limit of {MOST_BYTES:,} bytes")
-        yield [line for line in lines if line.strip()]
-    yield [rest] if rest.strip() else []
+        yield [line for line in lines if line.strip(BLANK)]
+    yield [rest] if rest.strip(BLANK) else []
 
 
 class Parser:

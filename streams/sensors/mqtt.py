@@ -58,9 +58,7 @@ class Mqtt:
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
         client.on_message, client.on_publish = self._received, self._published
         client.on_connect_fail = lambda *_: self._fail("no answer, or its certificate is not trusted")
-        client.on_disconnect = lambda _client, _data, _flags, reason, _: (
-            reason.is_failure and self._fail(reason)
-        )
+        client.on_disconnect = self._disconnected
 
     @contextmanager
     def connected(self) -> Iterator["Mqtt"]:
@@ -101,6 +99,10 @@ class Mqtt:
         if self._topics:
             options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
             client.subscribe([(topic, options) for topic in self._topics])
+
+    def _disconnected(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _: Any) -> None:
+        if reason.is_failure:
+            self._fail(reason)
 
     def _subscribed(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _: Any) -> None:
         if refusals := [reason for reason in reasons if reason.is_failure]:

@@ -4,7 +4,7 @@ import asyncio
 import queue
 import threading
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncGenerator, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -25,9 +25,10 @@ FAREWELL_SECONDS = 10
 READINGS = Counter("oddlane_sensor_readings", "Readings, used or left out for a reason", ["outcome"])
 
 Batch = list[Reading | InputError]
+Source = AsyncGenerator[Batch, None]
 
 
-async def from_file(descriptor: int, parser: Parser) -> AsyncIterator[Batch]:
+async def from_file(descriptor: int, parser: Parser) -> Source:
     """Like `from_mqtt`, it yields an empty batch now and then while nothing comes."""
     pieces: queue.Queue[list[bytes] | Exception | None] = queue.Queue(8)
 
@@ -57,13 +58,13 @@ async def from_file(descriptor: int, parser: Parser) -> AsyncIterator[Batch]:
         yield batch
 
 
-async def from_mqtt(mqtt: Mqtt, parser: Parser) -> AsyncIterator[Batch]:
+async def from_mqtt(mqtt: Mqtt, parser: Parser) -> Source:
     with mqtt.connected():
         while True:
             messages = mqtt.take()
             for message in messages:
                 mqtt.acknowledge(message)
-            yield [_parse(parser, message.payload, message.topic) for message in messages]
+            yield [_parse(parser, bytes(message.payload), message.topic) for message in messages]
             await asyncio.sleep(POLL_SECONDS)
 
 
@@ -79,10 +80,8 @@ def _parse(parser: Parser, line: bytes, sender: str | None = None) -> Reading | 
     return reading
 
 
-async def run_node(
-    source: AsyncIterator[Batch], gateway: Gateway, outbox: Outbox, send: Coroutine[Any, Any, None]
-) -> None:
-    """Until the source ends and all is sent, or until cancelled. Either way, unfinished windows are sent too."""
+async def run_node(source: Source, gateway: Gateway, outbox: Outbox, send: Coroutine[Any, Any, None]) -> None:
+    """Until the source ends and all is sent, or until cancelled. Unfinished windows are sent too."""
     sending = asyncio.create_task(send)
     try:
         await until_one_ends(_feed(source, gateway, outbox), asyncio.shield(sending))
@@ -98,7 +97,7 @@ async def run_node(
         raise InputError(f"the input ended with {gateway.account()}")
 
 
-async def _feed(source: AsyncIterator[Batch], gateway: Gateway, outbox: Outbox) -> None:
+async def _feed(source: Source, gateway: Gateway, outbox: Outbox) -> None:
     newest, newest_at, ticked_at = gateway.newest, time.monotonic(), time.monotonic()
     busy: set[str] = set()
     async with aclosing(source):
@@ -107,7 +106,7 @@ async def _feed(source: AsyncIterator[Batch], gateway: Gateway, outbox: Outbox) 
                 busy |= _take(batch, gateway, outbox)
             if gateway.newest > newest:
                 newest, newest_at = gateway.newest, time.monotonic()
-            # A node's next reading closes its window. For those that say nothing, the readings' clock runs on.
+            # A node's next reading closes its window. For quiet nodes, the readings' clock runs on.
             if time.monotonic() - ticked_at >= 1:
                 ticked_at = time.monotonic()
                 outbox.add(gateway.close(newest + ticked_at - newest_at, spare=busy))

@@ -65,7 +65,7 @@ class Outbox:
             )
 
     async def _send(self, publish: Callable[[Topic, bytes], Awaitable[object]]) -> None:
-        """A message leaves only once it is confirmed. One may so be sent twice, which the worker allows for."""
+        """A message leaves only once it is confirmed, so it may be sent twice."""
         while True:
             batch = list(islice(self.waiting, AT_ONCE))
             await asyncio.gather(*(publish(topic, value) for topic, value in batch))

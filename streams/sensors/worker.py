@@ -91,7 +91,7 @@ def sensor_job(method: Method, grace: float, mqtt_url: Secret | None, prefix: st
 
 
 async def _keep_time(host: Host, grace: float) -> None:
-    """The clock's verdicts go into the input topic, so that a worker that recovers meets them in the same place."""
+    """The clock's verdicts go into the input topic, where a worker that recovers meets them again."""
     while True:
         await asyncio.sleep(TICK_SECONDS)
         for name, processor in host.processors().items():

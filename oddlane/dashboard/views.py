@@ -16,6 +16,7 @@ from oddlane.dashboard.database import Database
 from oddlane.dashboard.live import LiveCamera
 from oddlane.dashboard.review import Verdict
 from oddlane.report import scene
+from oddlane.report.close_ups import draw_anomaly
 from oddlane.report.counts import Span, draw_turns, draw_volumes, tabulate_turns, volume_step
 from oddlane.report.phases import draw_splits, draw_timeline
 from oddlane.report.view import choose_view, map_of
@@ -96,9 +97,8 @@ def anomaly(board: Board, found: Anomaly, verdict: Verdict, with_drawing: bool) 
     }
     if with_drawing and found.path and not snapshot:
         view = choose_view(None, rules) if rules else map_of(found.path)
-        described["drawing"] = scene.draw_anomaly(
-            view, found, scene.road_layer(view, rules) if rules else Markup()
-        )
+        road = scene.road_layer(view, rules) if rules else Markup()
+        described["drawing"] = draw_anomaly(view, found, rules, road)
     return described
 
 

@@ -70,7 +70,7 @@ def tabulate_turns(rules: Rules, counts: Mapping[str, int]) -> Markup:
     for origin, paint in arm_colours(rules).items():
         numbers = [counts.get(f"{origin}>{to}", 0) for to in names]
         cells = [tag("td", f"{n:,}" if n else "·", class_="number") for n in (*numbers, sum(numbers))]
-        rows.append(tag("tr", tag("td", key(paint), rules.label(origin)), *cells))
+        rows.append(tag("tr", tag("td", key(paint), rules.label(origin), class_="arm"), *cells))
     return tag("div", tag("table", *rows), class_="scroll")
 
 

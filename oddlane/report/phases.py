@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from detectors.traffic.events import SignalState
 from detectors.traffic.rules import Rules
-from oddlane.report.scene import draw_phase, road_layer
+from oddlane.report.close_ups import draw_phase
+from oddlane.report.scene import road_layer
 from oddlane.report.svg import colour, key, tag
 from oddlane.report.view import choose_view
 from oddlane.report.words import clock, duration, short_clock, ways_by_origin

@@ -1,21 +1,20 @@
-"""The junction in pictures: its tracks, what was learned from them, and who broke the rules."""
+"""The junction in pictures: its tracks, and what was learned from them."""
 
 from base64 import b64encode
-from collections.abc import Iterable
 
 import numpy as np
 from markupsafe import Markup
 
-from detectors.anomaly import Anomaly
-from detectors.traffic.rules import Phase, Rules
+from detectors.traffic.rules import Rules
 from oddlane.report.svg import colour, tag
-from oddlane.report.view import WIDTH, Points, View, arrowhead, frame_around
+from oddlane.report.view import WIDTH, View, arrowhead, coordinates, subdivide
 from oddlane.report.words import plural, way
 from tracking.tracks import Floats, Tracks
 
 MOST_TRACES = 400
 POINTS_PER_TRACE = 30
 FEW_TRACES = 80
+NAME_SIZE = (110, 30)
 
 
 def data_address(content: bytes, media_type: str) -> Markup:
@@ -47,7 +46,7 @@ def traces_layer(view: View, tracks: Tracks, faint: bool) -> Markup:
     rows = np.flatnonzero(tracks.track % (len(tracks.ids) // MOST_TRACES + 1) == 0)
     rows = rows[np.argsort(tracks.track[rows], kind="stable")]
     traces = np.split(tracks.xy[rows], np.flatnonzero(np.diff(tracks.track[rows])) + 1)
-    lines = [view.line(_thin(trace)) for trace in traces if len(trace) > 1]
+    lines = [view.line(subdivide(trace, POINTS_PER_TRACE)) for trace in traces if len(trace) > 1]
     if faint or len(lines) > FEW_TRACES:
         paths = Markup("".join(f'<path class="trace" d="{line}"/>' for line in lines))
         return tag("g", paths, stroke_opacity=min(1.8 / (len(lines) + 1) ** 0.5, 0.25))
@@ -59,7 +58,7 @@ def traces_layer(view: View, tracks: Tracks, faint: bool) -> Markup:
 
 def rules_layer(view: View, rules: Rules) -> Markup:
     view = view.for_picture(rules.picture)
-    return _lanes(view, rules) + _routes(view, rules) + _names(view, rules)
+    return _lanes(view, rules) + _routes(view, rules) + _numerals(view, rules) + _names(view, rules)
 
 
 def _lanes(view: View, rules: Rules) -> Markup:
@@ -95,7 +94,7 @@ def _routes(view: View, rules: Rules) -> Markup:
         tag(
             "g",
             tag("title", f"{way(rules, route.name)}: {plural(route.vehicles, 'vehicle')}"),
-            _arrow(view, route.centre, colours[route.movement.split(">")[0]], head=11),
+            arrow(view.project(route.centre), colours[route.movement.split(">")[0]], head=11),
             class_="route",
             style=f"--width:{1 + 3 * (route.vehicles / busiest) ** 0.5:.1f}",
             data_movement=route.movement,
@@ -104,64 +103,45 @@ def _routes(view: View, rules: Rules) -> Markup:
     )
 
 
+def _numerals(view: View, rules: Rules) -> Markup:
+    """Each lane's number, near the box, since the anomalies' sentences go by it."""
+    numerals = []
+    for lane in rules.lanes:
+        outwards = slice(None, None, -1 if lane.inbound else 1)
+        centre = subdivide(view.project(lane.centre)[outwards], 60)
+        left, right = (view.project(edge)[outwards][0] for edge in (lane.left_edge, lane.right_edge))
+        size = min(float(np.hypot(*(left - right))) * 0.8, 14)
+        x, y = centre[min(np.sum(np.hypot(*(centre - centre[0]).T) < size + 8), 30)].tolist()
+        if size >= 6:
+            numerals.append(tag("text", lane.name.split()[-1], x=x, y=y, style=f"font-size:{size:.1f}px"))
+    return tag("g", *numerals, class_="numerals")
+
+
 def _names(view: View, rules: Rules) -> Markup:
-    """Each arm's name, moved along the arm until it is inside the drawing."""
+    """Each arm's name, moved along the arm until it is inside the drawing, and clear of the others."""
     middle = view.project(rules.box or [arm.position for arm in rules.arms]).mean(axis=0)
     low, high = np.array((90, 24)), np.array((WIDTH - 90, view.height - 24))
-    names = []
+    colours, names, taken = arm_colours(rules), [], list[Floats]()
     for arm in rules.arms:
         reach = view.project([arm.position])[0] - middle
         room = np.abs(np.where(reach > 0, high, low) - middle) / np.maximum(np.abs(reach), 1e-9)
-        x, y = np.clip(middle + reach * min(1, *room), low, high).tolist()
-        names.append(tag("text", rules.label(arm.name), x=x, y=y, data_arm=arm.name))
+        place = np.clip(middle + reach * min(1.12, *room), low, high)
+        inwards = (0, np.copysign(NAME_SIZE[1], view.height / 2 - place[1]))
+        while any((np.abs(place - other) < NAME_SIZE).all() for other in taken):
+            place += inwards
+        taken.append(place)
+        x, y, paint = *place.tolist(), f"--colour:{colours[arm.name]}"
+        names.append(tag("text", rules.label(arm.name), x=x, y=y, data_arm=arm.name, style=paint))
     return Markup().join(names)
-
-
-def draw_anomaly(view: View, anomaly: Anomaly, backdrop: Markup) -> Markup:
-    """A close-up of the offender's path, beside the usual one and the other road user's."""
-    focus = view.project(anomaly.path or [anomaly.position or view.origin])
-    frame = frame_around(focus, margin=0.12, least_width=WIDTH * 0.5)
-    head = frame[2] / 28
-    shapes = [backdrop]
-    if anomaly.usual_path:
-        shapes.append(_arrow(view, anomaly.usual_path, "var(--usual)", head, "way dashed"))
-    if anomaly.other_path:
-        shapes.append(_arrow(view, anomaly.other_path, "var(--other)", head))
-    if anomaly.path:
-        shapes.append(_arrow(view, anomaly.path, "var(--offender)", head))
-    if anomaly.position:
-        x, y = view.project([anomaly.position])[0].tolist()
-        shapes.append(tag("circle", class_="spot", cx=x, cy=y, r=head / 2))
-    return _close_up(frame, shapes, anomaly.explanation)
-
-
-def draw_phase(view: View, rules: Rules, phase: Phase, backdrop: Markup) -> Markup:
-    """The box, with the routes that have green."""
-    frame = frame_around(view.project(rules.box), margin=0.35, least_width=WIDTH * 0.1)
-    paint = colour(rules.signal.phases.index(phase)) if rules.signal else "var(--usual)"
-    green = [route for route in rules.routes if route.movement in phase.movements]
-    arrows = [_arrow(view, route.centre, paint, frame[2] / 24) for route in green]
-    return _close_up(frame, [backdrop, *arrows], f"Routes with green in {rules.label(phase.name)}")
 
 
 def arm_colours(rules: Rules) -> dict[str, str]:
     return {arm.name: colour(i) for i, arm in enumerate(rules.arms)}
 
 
-def _close_up(frame: Iterable[float], shapes: Iterable[Markup], label: str) -> Markup:
-    box = " ".join(f"{value:.1f}" for value in frame)
-    return tag("svg", *shapes, class_="scene", viewBox=box, role="img", aria_label=label)
-
-
-def _arrow(view: View, points: Points, paint: str, head: float, kind: str = "way") -> Markup:
-    line = tag("path", class_=kind, d=view.line(points))
-    if (corners := arrowhead(view.project(points), head)) is not None:
-        line += tag("polygon", class_="head", points=" ".join(f"{v:.1f}" for v in corners.ravel().tolist()))
-    return tag("g", line, style=f"--colour:{paint}")
-
-
-def _thin(trace: Floats) -> Floats:
-    """Points at even distances, so that a long wait does not use them all up."""
-    travelled = np.concatenate(([0], np.cumsum(np.hypot(*np.diff(trace, axis=0).T))))
-    marks = np.searchsorted(travelled, np.linspace(0, travelled[-1], POINTS_PER_TRACE))
-    return trace if len(trace) <= POINTS_PER_TRACE else trace[np.minimum(marks, len(trace) - 1)]
+def arrow(line: Floats, paint: str, head: float, kind: str = "way") -> Markup:
+    """Along points of the drawing."""
+    shapes = tag("path", class_=kind, d=f"M{coordinates(line)}")
+    if (corners := arrowhead(line, head)) is not None:
+        shapes += tag("polygon", class_="head", points=coordinates(corners))
+    return tag("g", shapes, style=f"--colour:{paint}")

@@ -11,6 +11,7 @@ from detectors.anomaly import Anomaly
 from detectors.traffic.events import Findings, Journey
 from detectors.traffic.rules import Rules
 from oddlane.report import scene
+from oddlane.report.close_ups import draw_anomaly
 from oddlane.report.counts import draw_turns, draw_volumes, tabulate_turns, volume_step
 from oddlane.report.page import render
 from oddlane.report.phases import draw_splits, draw_timeline
@@ -68,11 +69,12 @@ def write_report(
         rules=rules,
         note=note,
         has_frame=bool(videos),
+        is_map=view.scale[1] < 0,
         health=health,
         incidents=incidents,
         groups=_by_kind(ranked[:MOST_DRAWN]),
         scene=scene.draw_scene(view, *layers, label="The junction"),
-        draw_anomaly=partial(scene.draw_anomaly, view, backdrop=backdrop),
+        draw_anomaly=partial(draw_anomaly, view, rules=rules, backdrop=backdrop),
         evidence=evidence,
         data_address=scene.data_address,
         road_users=Counter(journey.road_user for journey in findings.journeys) or Counter(tracks.classes),

@@ -10,8 +10,11 @@ from detectors.traffic.rules import Rules
 from tracking.tracks import Floats, Tracks
 
 Points = Sequence[Point] | Floats
+Frame = tuple[float, float, float, float]
+"""Least x, least y, width and height."""
 WIDTH = 1000
 ASPECT = 16 / 9
+MAP_ASPECTS = (1.25, 2.6)
 # Approaches can be many times as long as the box, where all that matters happens.
 BOXES_ACROSS = 3.4
 
@@ -34,7 +37,11 @@ class View:
 
     def line(self, points: Points) -> str:
         """SVG path data."""
-        return "M" + " ".join(f"{value:.1f}" for value in self.project(points).ravel().tolist())
+        return f"M{coordinates(self.project(points))}"
+
+
+def coordinates(points: Floats) -> str:
+    return " ".join([f"{value:.1f}" for value in points.ravel().tolist()])
 
 
 def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
@@ -47,24 +54,30 @@ def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
         reach = np.ptp(box, axis=0).max() * BOXES_ACROSS / 2
         lanes = np.concatenate([lane.centre for lane in rules.lanes])
         points = np.clip(lanes, box.mean(axis=0) - reach, box.mean(axis=0) + reach)
-    elif tracks is not None and len(tracks):
-        points = np.quantile(tracks.xy[:: len(tracks) // 5000 + 1], (0.002, 0.998), axis=0)
-    else:
-        points = np.zeros((1, 2))
-    return map_of(points)
+        width, height = np.ptp(points, axis=0)
+        return map_of(points, float(np.clip(width / max(height, 1e-9), *MAP_ASPECTS)))
+    if tracks is not None and len(tracks):
+        return map_of(np.quantile(tracks.xy[:: len(tracks) // 5000 + 1], (0.002, 0.998), axis=0))
+    return map_of([(0, 0)])
 
 
-def map_of(points: Points) -> View:
-    left, bottom, width, height = frame_around(np.array(points), margin=0.04, least_width=1e-6)
-    return View((left, bottom + height), (WIDTH / width, -WIDTH / width), WIDTH / ASPECT)
+def map_of(points: Points, aspect: float = ASPECT) -> View:
+    left, bottom, width, height = frame_around(np.array(points), 0.06, least_width=1e-6, aspect=aspect)
+    return View((left, bottom + height), (WIDTH / width, -WIDTH / width), WIDTH / aspect)
 
 
-def frame_around(points: Floats, margin: float, least_width: float) -> tuple[float, float, float, float]:
-    """Least x, least y, width and height of a frame of the usual aspect."""
+def frame_around(points: Floats, margin: float, least_width: float, aspect: float = ASPECT) -> Frame:
     low, high = points.min(axis=0), points.max(axis=0)
-    width = max(float(((high - low) * (1, ASPECT)).max()) * (1 + 2 * margin), least_width)
+    width = max(float(((high - low) * (1, aspect)).max()) * (1 + 2 * margin), least_width)
     x, y = ((low + high) / 2).tolist()
-    return x - width / 2, y - width / ASPECT / 2, width, width / ASPECT
+    return x - width / 2, y - width / aspect / 2, width, width / aspect
+
+
+def subdivide(line: Floats, count: int) -> Floats:
+    """That many points at even distances along the line."""
+    travelled = np.concatenate(([0], np.cumsum(np.hypot(*np.diff(line, axis=0).T))))
+    marks = np.linspace(0, travelled[-1], count)
+    return np.column_stack([np.interp(marks, travelled, axis) for axis in line.T])
 
 
 def arrowhead(line: Floats, size: float) -> Floats | None:

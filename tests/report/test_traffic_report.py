@@ -44,7 +44,7 @@ def test_shows_what_was_learned_and_every_sentence(report):
     assert all(f"{phase.seconds:.0f} s ·" in page for phase in rules.signal.phases)
     assert 'class="timeline"' in page
     assert all(f"<p>{each.explanation}</p>" in page for each in found.anomalies)
-    assert page.count("way dashed") == 3
+    assert page.count("way usual") == 3
 
 
 def test_needs_nothing_beside_itself(report):

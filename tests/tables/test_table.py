@@ -30,6 +30,8 @@ SAVED = {
     "names": CLEAN.replace("time,node,value", "TIME, Node ,Value (°C)"),
     "titles": 'Survey "A", March\nExported,2025\n\n' + CLEAN,
     "padded titles": "Survey,,\nSite,4,\n,,\n" + CLEAN,
+    "units row": CLEAN.replace("value\n", "value\n[s],-,[°C]\n"),
+    "totals row": CLEAN + "Total,,1211.75\n",
     "separator hint": "sep=;\n" + EUROPEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -74,7 +76,13 @@ def test_ids_written_as_floats_are_whole_and_leading_zeros_count(file):
 
 
 @pytest.mark.parametrize(
-    ("text", "value"), [("x;y\n1.200;0,5\n", 1200), ("x;y\n1,200;0,5\n", 1.2), ("x;y\n1,200;0.5\n", 1200)]
+    ("text", "value"),
+    [
+        ("x;y\n1.200;0,5\n", 1200),
+        ("x;y\n1,200;1.661,400\n", 1.2),
+        ("x;y\n1,200;0,5\n", 1.2),
+        ("x;y\n1,200;0.5\n", 1200),
+    ],
 )
 def test_other_columns_settle_the_decimal_mark(file, text, value):
     assert read_table(file(text)).numbers("x").tolist() == [value]
@@ -99,6 +107,7 @@ def test_other_columns_settle_the_decimal_mark(file, text, value):
         (CLEAN.replace("-3.5", '"-3.5'), "line 3: a quotation mark"),
         ("Title\n\n" + CLEAN.replace("-3.5", "#DIV/0!"), "line 5: value '#DIV/0!' is not a number"),
         ("time;node;value\n1;a;1,200\n", "decimal or a thousands mark"),
+        ("time;node;value\n1;a;996\n2;a;1.004\n", "line 3.*decimal or a thousands mark"),
         (CLEAN.replace("node", "Value"), "2 columns called"),
         (CLEAN.replace("value", "heat"), "no value column among time, node, heat"),
         (CLEAN.partition("\n")[2], "--columns"),

@@ -31,6 +31,10 @@ def text(rows, header="time,track_id,x,y"):
     return "".join(f"{line}\n" for line in [header, *(",".join(map(str, row)) for row in rows)] if line)
 
 
+def by_track(rows):
+    return sorted(rows, key=lambda row: row[1])
+
+
 def rows_of(tracks):
     assert (np.diff(tracks.time) >= 0).all() and len(set(tracks.ids)) == len(tracks.ids) == len(
         tracks.classes
@@ -148,11 +152,13 @@ def test_a_track_has_the_class_that_most_of_its_rows_name(file):
     [
         ROWS[::-1],
         ROWS * 2,
+        by_track(ROWS),
+        [*ROWS, (3.1, 2, -9999, -9999), (3.2, 2, "NaN", "")],
         random.Random(0).sample(ROWS + ROWS[::7], len(ROWS + ROWS[::7])),
         ROWS[200:] + ROWS[:200],
     ],
 )
-def test_order_and_repeats_change_nothing(file, rows):
+def test_order_repeats_and_rows_with_no_position_change_nothing(file, rows):
     assert rows_of(read_tracks(file(text(rows)))) == EXPECTED
 
 
@@ -183,6 +189,9 @@ def test_ngsim_recordings_on_overlapping_clocks_are_kept_apart(file, caplog):
         (text(ROWS + traffic(lane=40, start=0.1)), "two recordings are mixed"),
         (text(ROWS + traffic(first_id=100)), "holds two recordings"),
         (text([(*row, row[1] % 2) for row in ROWS], "time,id,x,y,camera"), "mixes 2 recordings"),
+        (text([(*row, row[1] % 2) for row in ROWS], "time,id,x,y,video"), "mixes 2 recordings"),
+        (text(by_track(traffic(seconds=30) + traffic(first_id=100, seconds=30))), "holds two recordings"),
+        (text([(t, i, x, y) for i, (t, _, x, y) in enumerate(ROWS)]), "ids number rows"),
         (text([(int(t), *rest) for t, *rest in ROWS]), "times are rounded"),
         (text([(t * 1000, *rest) for t, *rest in ROWS]), "time_ms"),
         (text([(45000 + t / 86400, *rest) for t, *rest in ROWS]), "not seconds"),
@@ -206,6 +215,32 @@ def test_ngsim_recordings_on_overlapping_clocks_are_kept_apart(file, caplog):
 def test_what_would_be_misread_is_refused(file, saved, message):
     with pytest.raises(InputError, match=message):
         read_tracks(file(saved))
+
+
+def test_one_recording_may_name_its_consecutive_videos(file):
+    assert rows_of(read_tracks(file(text([(*r, r[0] // 5) for r in ROWS], "time,id,x,y,video")))) == EXPECTED
+
+
+def test_a_track_that_is_numbered_late_is_no_second_recording(file):
+    rows = by_track([(t, name if name != 1 else 40.5, x, y) for t, name, x, y in traffic(seconds=80)])
+    assert len(read_tracks(file(text(rows))).ids) == 80
+
+
+def test_a_row_of_units_gives_the_unit_of_time(file):
+    rows = [("ms", "", "m", "m"), *((t * 1000, *rest) for t, *rest in ROWS)]
+    assert rows_of(read_tracks(file(text(rows)))) == EXPECTED
+
+
+def test_recordings_that_are_sorted_together_get_a_warning(file, caplog):
+    read_tracks(file(text(traffic(seconds=200))))
+    assert not caplog.text
+    read_tracks(file(text(sorted(traffic(seconds=200) + traffic(first_id=500, start=3, seconds=200)))))
+    assert "two recordings" in caplog.text
+
+
+def test_whole_times_that_may_be_frames_get_a_warning(file, caplog):
+    read_tracks(file(text([(int(t * 4), *rest) for t, *rest in ROWS])))
+    assert "name it frame" in caplog.text
 
 
 def test_a_frame_rate_is_not_ignored_in_silence(file):

@@ -24,7 +24,8 @@ PER_SECOND = {
 UNITS = {name + unit: scale for name in ("time", "timestamp") for unit, scale in PER_SECOND.items()}
 UNITS |= {"tms": 1e3, "seconds": 1, "milliseconds": 1e3, "globaltime": 1e3}
 """Columns whose name gives their unit, and how many of it make a second. The last is NGSIM's."""
-TIME_NAMES = ["time", "timestamp", "datetime", "timestep_time", "unix_time", "utc", "t", "ts", *UNITS, "date"]
+TIME_NAMES = ["time", "timestamp", "datetime", "timestep_time", "unix_time", "utc", "t", "ts", *UNITS]
+TIME_NAMES += ["elapsed_time", "simulation_time", "sim_time", "date"]
 FRAME_NAMES = ["frame", "frame_id", "frame_no", "frame_num", "frame_number", "frame_index", "frame_idx"]
 STAMP = r"""(?ix)
     ^(?<day>.*?) [T\s,_]*

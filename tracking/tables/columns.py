@@ -10,11 +10,10 @@ from tracking.tracks import Floats, Integers
 
 # fmt: off
 ID_NAMES = ["track_id", "track", "tracker_id", "tracking_id", "trajectory_id", "vehicle_id", "veh_id",
-            "object_id", "obj_id", "agent_id", "car_id", "id", "vehicle"]
+            "object_id", "obj_id", "agent_id", "car_id", "vehicle_no", "vehicle_number", "track_no",
+            "track_number", "id", "vehicle"]
 CLASS_NAMES = ["class_name", "class", "agent_type", "object_type", "vehicle_type", "vehicle_class",
                "road_user", "classification", "category", "type", "label"]
-RECORDING_NAMES = ["recording_id", "recording", "case_id", "location", "location_id", "site", "camera",
-                   "camera_id"]
 POINT_NAMES = ["{}", "{}_m", "{}_px", "{}_center", "{}_centre", "center_{}", "centre_{}", "c{}", "{}c",
                "pos_{}", "{}_pos", "position_{}", "{}_position", "local_{}", "vehicle_{}", "world_{}",
                "global_{}", "utm_{}"]

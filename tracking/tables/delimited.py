@@ -1,6 +1,7 @@
 """Delimited text to cells."""
 
 import io
+import re
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +14,8 @@ LINE = "#line"
 MOST_COLUMNS = 1000
 MOST_CELLS = 200_000_000
 SAMPLE_BYTES = 1 << 16
+TOTAL = r"(?i)\s*(grand )?(totals?|sum|average|mean):?\s*"
+"""What a spreadsheet's last row may be called."""
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -43,7 +46,9 @@ def read_delimited(path: Path, contents: bytes) -> tuple[list[str] | None, pl.Da
         )
         if not (cells.drop_in_place(str(layout.width)).str.strip_chars() != "").any():
             _check_last_line(path, contents, layout)
-            return layout.header, cells.with_row_index(LINE, layout.first + 1).filter(_is_data(layout))
+            cells = cells.with_row_index(LINE, layout.first + 1).filter(_is_data(layout))
+            has_total = any(re.fullmatch(TOTAL, cell or "") for cell in cells["0"].tail(1))
+            return layout.header, cells.head(-1) if has_total else cells
     except pl.exceptions.PolarsError:
         pass  # its messages name no line
     raise InputError(f"{path}{_what_is_wrong(contents, layout)}")

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Steps:
     shift: Floats
     """In shares of the scene's size."""
     distance: Floats
+    size: float
+    """The scene's, in the tracks' units."""
 
     @classmethod
     def of(cls, tracks: Tracks) -> "Steps":
@@ -41,10 +43,11 @@ class Steps:
         order = np.argsort(tracks.track.astype(np.min_scalar_type(len(tracks.ids))), kind="stable")
         seconds = np.where(np.diff(tracks.track[order]) == 0, np.diff(tracks.time[order]), np.nan)
         low, high = np.quantile(tracks.xy[:: len(tracks) // 10_000 + 1], (0.005, 0.995), axis=0)
-        shift = np.diff(tracks.xy.take(order, axis=0), axis=0) / ((high - low).max() or 1)
-        return cls(order, seconds, shift, np.sqrt(np.einsum("ij,ij->i", shift, shift)))
+        size = (high - low).max() or 1
+        shift = np.diff(tracks.xy.take(order, axis=0), axis=0) / size
+        return cls(order, seconds, shift, np.sqrt(np.einsum("ij,ij->i", shift, shift)), size)
 
-    @property
+    @cached_property
     def usual_seconds(self) -> float:
         some = self.seconds[self.seconds > 0][:: len(self.seconds) // 10_000 + 1]
         return float(np.median(some)) if len(some) else np.nan
@@ -74,26 +77,6 @@ def _to_and_fro(steps: Steps) -> Integers:
     far = (steps.distance > ELSEWHERE) & np.isfinite(steps.seconds)
     out = np.flatnonzero(far[:-1] & far[1:])
     return out[np.hypot(*(steps.shift[out] + steps.shift[out + 1]).T) < steps.distance[out] / 2]
-
-
-def refuse_restarts(time: Floats, track: Integers, kind: Integers) -> None:
-    """Rows in the file's order: a clock that runs twice over the same span has recorded twice."""
-    restarts = np.flatnonzero(np.diff(time) < 0) + 1
-    if not 0 < len(restarts) < 10:
-        return
-    runs = [
-        run
-        for run in np.split(np.arange(len(time)), restarts)
-        if len(np.unique(track[run])) >= FEWEST_TO_JUDGE
-    ]
-    for first, second in combinations(runs, 2):
-        starts, ends = time[[first[0], second[0]]], time[[first[-1], second[-1]]]
-        overlap = (ends.min() - starts.max()) > (ends - starts).min() / 2
-        if overlap and np.intersect1d(kind[first], kind[second]).size:  # not vehicles, then pedestrians
-            raise InputError(
-                f"its clock goes back from {time[second[0] - 1]:.13g} to {starts[1]:.13g}, so it holds two "
-                "recordings; give each its own file, or sort the rows by time if they are one"
-            )
 
 
 def split_reused(tracks: Tracks, steps: Steps) -> Tracks:

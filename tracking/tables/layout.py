@@ -50,11 +50,27 @@ def find_layout(lines: list[str]) -> Layout:
     first_full = next(i for i in data if filled[i] >= usual)
     headers = [i for i in range(first_full) if i not in data and filled[i] >= max(2, usual - 1)]
     headers = [i for i in headers if len(rows[i]) >= width - 1]
+    headers = [i for i in headers if i - 1 not in headers or not _are_units(rows[i])]
     if headers:
         header = min(headers, key=lambda i: (abs(len(rows[i]) - width), -filled[i]))
-        return replace(layout, header=rows[header], first=header + 1, width=len(rows[header]))
+        names, below = rows[header], rows[header + 1]
+        if len(below) == len(names) and _are_units(below):
+            names = list(map(_with_unit, names, below))
+            header += 1
+        return replace(layout, header=names, first=header + 1, width=len(names))
     first = min([first_full, *(i for i in data if len(rows[i]) >= width and 2 * filled[i] > usual)])
     return replace(layout, first=first, width=max(len(rows[i]) for i in data if i >= first))
+
+
+def _are_units(row: list[str]) -> bool:
+    return any(cell.strip("()[]") in ("s", "ms", "m", "px", "ft", "°C", "%") for cell in row) and not any(
+        map(NUMBER.fullmatch, row)
+    )
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]")
+    return f"{name} ({unit})" if plain(unit) and not name.endswith((f"_{unit}", ")", "]")) else name
 
 
 def _find_separator(lines: list[str]) -> Layout:

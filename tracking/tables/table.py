@@ -15,6 +15,7 @@ from tracking.tables.layout import MISSING, is_called
 from tracking.tracks import Floats, Integers
 
 LONGEST_LABEL = 200
+AMBIGUOUS = "may hold a decimal or a thousands mark; save it with no thousands marks"
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,16 @@ class Table:
         numbers = column.cast(pl.Float64, strict=False)
         if numbers.null_count() > column.null_count() or "," in self._decimal_marks:
             numbers = self._written_numbers(name)
+        elif not self._decimal_marks and column.dtype == pl.String and column.str.contains(r"^\d{3}$").any():
+            # Beside 996, and with nothing like 0.5 in the table, 1.004 may be the German for 1004.
+            self.refuse(name, column.str.contains(r"^-?[1-9]\d?\.\d{3}$"), AMBIGUOUS)
         return numbers.to_numpy()
 
     def labels(self, name: str) -> tuple[list[str], Integers]:
         """The distinct values in order of appearance, and each row's index into them: -1 if it has none."""
         column = self.column(name).cast(pl.String)
         spellings = column.unique(maintain_order=True).drop_nulls()
-        tidy = spellings.str.strip_chars().replace("", None)
+        tidy = spellings.str.strip_chars().str.normalize().replace("", None)
         # Tools that know only floats write the id 7 as 7.0. Beside 7.1, though, that is its name.
         if not tidy.str.contains(r"^-?\d+[.,]\d*[1-9]\d*$").any():
             tidy = tidy.str.replace(r"^(-?\d+)[.,]0+$", "$1")
@@ -88,8 +92,9 @@ class Table:
     def _decimal_marks(self) -> set[str]:
         """The marks that the first rows use where they cannot be grouping thousands."""
         texts = self.cells.head(1000).select(cs.string()).get_columns()
-        sure = r"^\s*[-+]?(\d*{0}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}){0}\d+)\s*$"
-        return {mark for mark in ".," for text in texts if text.str.contains(sure.format(f"[{mark}]")).any()}
+        sure = r"^\s*[-+]?(\d*{0}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}|\d+[^\d{1}]\d{{3}}){0}\d+)\s*$"
+        patterns = {mark: sure.format(f"[{mark}]", f":/{mark}-") for mark in ".,"}
+        return {mark for mark in ".," for text in texts if text.str.contains(patterns[mark]).any()}
 
     def _written_numbers(self, name: str) -> pl.Series:
         text = self.text(name).str.replace_all(r"[\s'](\d{3})\b", "$1").str.replace("\u2212", "-")
@@ -101,9 +106,7 @@ class Table:
         best, other = (readings[mark] for mark in marks)
         self.refuse(name, best.is_null() & text.is_not_null(), "is not a number")
         if other.null_count() == best.null_count() and len(self._decimal_marks) != 1:
-            self.refuse(
-                name, best != other, "may hold a decimal or a thousands mark; save it with no thousands marks"
-            )
+            self.refuse(name, best != other, AMBIGUOUS)
         return best
 
 

@@ -1,5 +1,6 @@
 """Trajectory files to tracks."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,16 +10,22 @@ import numpy as np
 
 from tracking.errors import InputError
 from tracking.tables.clock import DAY, FRAME_NAMES, read_times, time_column
-from tracking.tables.columns import ID_NAMES, RECORDING_NAMES, read_classes, read_positions, road_user
+from tracking.tables.columns import ID_NAMES, read_classes, read_positions, road_user
 from tracking.tables.formats import Source, open_source
-from tracking.tables.identities import Steps, end_to_end, refuse_restarts, repeated_rows, split_reused
+from tracking.tables.identities import Steps, end_to_end, repeated_rows, split_reused
+from tracking.tables.mixing import refuse_named_recordings, refuse_restarts, shares_spots
 from tracking.tables.native import read_note
 from tracking.tables.table import Table
 from tracking.tracks import Floats, Integers, Tracks, concatenate
 
+log = logging.getLogger(__name__)
+
 MOST_AT_ONCE = 2000
 MOST_DAYS = 400
+MOST_SINGLE_ROWS = 100
 FARTHEST = 1e9
+NO_POSITION = -9999
+"""What loggers and GIS tools write for none."""
 FASTEST_STEP, SLOWEST_STEP = 0.001, 10
 TICK = 0.001
 """Tracks end after their last row."""
@@ -55,7 +62,6 @@ class Rows:
 def read_tracks(path: Path, columns: list[str] | None = None, fps: float | None = None) -> Tracks:
     """Read any format of docs/formats.md. `columns` names a table's columns; `fps` times its frames."""
     source = open_source(Path(path), columns)
-    _refuse_several_places(source.table)
     note, picture = read_note(source.table), source.picture
     rows = _read_rows(source, fps)
     seen = np.flatnonzero((rows.track >= 0) & np.isfinite(rows.xy[:, 0] + rows.xy[:, 1]))
@@ -63,10 +69,11 @@ def read_tracks(path: Path, columns: list[str] | None = None, fps: float | None 
         if note is None:
             raise InputError(f"{path} has no row with a track id and a position")
         return Tracks(note.start, note.end, picture=note.picture)
+    refuse_named_recordings(source.table, rows.time)
     parts = _ngsim_recordings(source.table, rows.time, seen)
     del source  # its text is several times the size of the numbers
     try:
-        recordings = [_assemble(rows, part, is_native=note is not None) for part in parts]
+        recordings = [_assemble(path, rows, part, is_native=note is not None) for part in parts]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     tracks = recordings[0] if len(recordings) == 1 else end_to_end(recordings, str(path))
@@ -93,16 +100,6 @@ def read_many(paths: Sequence[Path], columns: list[str] | None = None, fps: floa
     return end_to_end(files, f"{len(paths)} files")
 
 
-def _refuse_several_places(table: Table) -> None:
-    for name in filter(None, map(table.find, RECORDING_NAMES)):
-        labels = table.labels(name)[0]
-        if len(labels) > 1:
-            which = f"{name} {labels[0]!r}, {labels[1]!r}"
-            raise InputError(
-                f"{table.path} mixes {len(labels):,} recordings ({which}); give each its own file"
-            )
-
-
 def _read_rows(source: Source, fps: float | None) -> Rows:
     table = source.table
     id_name = table.need(*ID_NAMES)
@@ -111,12 +108,11 @@ def _read_rows(source: Source, fps: float | None) -> Rows:
         raise InputError(f"{table.path} holds detections; make tracks with `oddlane track --detections`")
     xy, extent = read_positions(table)
     time = read_times(table, fps or source.fps)
-    if fps and not time_column(table):
+    if name := time_column(table):
+        _question_whole_times(table, name, time, fps)
+    elif fps:
         time -= source.first_frame / fps
-    elif fps and fps != 1 and not table.find(*FRAME_NAMES) and not (time % 1).any():
-        raise InputError(
-            f"{table.path}: --fps is for frame numbers; if the time column holds them, name it frame"
-        )
+    xy[xy == NO_POSITION] = np.nan
     placed = np.isfinite(xy[:, 0] + xy[:, 1])
     table.refuse(id_name, placed & (track < 0), "is empty")
     table.refuse(id_name, placed & ~np.isfinite(time), "has no time")
@@ -132,6 +128,16 @@ def _read_rows(source: Source, fps: float | None) -> Rows:
     return Rows(ids, track, *read_classes(table), time, xy, extent)
 
 
+def _question_whole_times(table: Table, name: str, time: Floats, fps: float | None) -> None:
+    """Frame numbers in a column called time would pass for seconds."""
+    if table.find(*FRAME_NAMES) or (time != time.round()).any():
+        return
+    if fps and fps != 1:
+        raise InputError(f"{table.path}: --fps is for frame numbers; if {name} holds them, name it frame")
+    if not fps and str(table.column(name)[0]).isdigit() and time[0] < 1e8 and (np.diff(time) == 1).any():
+        log.warning("%s: %s is taken as seconds; if it counts frames, name it frame", table.path, name)
+
+
 def _ngsim_recordings(table: Table, time: Floats, seen: Integers) -> list[Integers]:
     """NGSIM's portal mixes a road's recordings. Each counts its own frames, ten a second."""
     if not table.find("Global_Time") or not (frame := table.find("Frame_ID")):
@@ -145,23 +151,37 @@ def _ngsim_recordings(table: Table, time: Floats, seen: Integers) -> list[Intege
     )
 
 
-def _assemble(rows: Rows, kept: Integers, is_native: bool) -> Tracks:
+def _assemble(path: Path, rows: Rows, kept: Integers, is_native: bool) -> Tracks:
     """One recording's tracks. Oddlane's own files need no guesses about their ids and units."""
     in_time = kept[np.argsort(rows.time[kept], kind="stable")]
     tracks = rows.tracks(in_time)
     steps = Steps.of(tracks)
     if len(repeats := repeated_rows(tracks, steps)):
-        return _assemble(rows, kept[~np.isin(kept, in_time[repeats])], is_native)
+        return _assemble(path, rows, kept[~np.isin(kept, in_time[repeats])], is_native)
     _check_limits(tracks)
     refuse_restarts(rows.time[kept], rows.track[kept], rows.kind[kept])
     if not is_native:
-        if (step := steps.usual_seconds) >= SLOWEST_STEP or step < FASTEST_STEP:
-            raise InputError(
-                f"a track's rows are {step:g} s apart, which is no tracker's rate; if the times are "
-                "not seconds, name their column time_ms, time_us, time_min or frame"
-            )
+        _check_steps(path, tracks, steps)
         tracks = split_reused(tracks, steps)
     return replace(tracks, classes=_commonest(tracks, rows.classes, rows.kind[in_time]))
+
+
+def _check_steps(path: Path, tracks: Tracks, steps: Steps) -> None:
+    if len(tracks.ids) == len(tracks) > MOST_SINGLE_ROWS:
+        raise InputError(
+            "no id has two rows, so the ids number rows; name the track_id column with --columns"
+        )
+    if (step := steps.usual_seconds) >= SLOWEST_STEP or step < FASTEST_STEP:
+        raise InputError(
+            f"a track's rows are {step:g} s apart, which is no tracker's rate; if the times are "
+            "not seconds, name their column time_ms, time_us, time_min or frame"
+        )
+    if shares_spots(tracks, steps):
+        log.warning(
+            "%s: many road users are on top of one another. If it blends two recordings, its phases and "
+            "counts are wrong; give each its own file",
+            path,
+        )
 
 
 def _check_limits(tracks: Tracks) -> None:

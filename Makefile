@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable .
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable .
 
 .PHONY: demo test lint wheel benchmark-tools pins
 
@@ -25,7 +25,7 @@ wheel: $(BIN)/uv
 	$(BIN)/uv build --quiet --wheel --out-dir "$$away"; \
 	cd "$$away"; \
 	"$(CURDIR)/$(BIN)/uv" venv --quiet --python "$(CURDIR)/$(BIN)/python" environment; \
-	"$(CURDIR)/$(BIN)/uv" pip install --quiet --python environment ./*.whl; \
+	"$(CURDIR)/$(BIN)/uv" pip install --quiet --compile-bytecode --python environment ./*.whl; \
 	environment/bin/oddlane demo
 
 benchmark-tools: .venv/development

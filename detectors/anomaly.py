@@ -41,6 +41,8 @@ class Anomaly(Struct, frozen=True, kw_only=True, omit_defaults=True):
     other_track_id: str | None = None
     other_path: list[Point] | None = None
     post_encroachment_time: float | None = None
+    picture: tuple[int, int] | None = None
+    """Width and height of the picture that these points are in, if they are pixels."""
     rules_version: str | None = None
 
     node: str | None = None

@@ -26,7 +26,7 @@ def caveats(rules: Rules) -> str | None:
         )
     if rules.unjudged:
         kinds = ", ".join(kind.replace("_", " ") for kind in rules.unjudged)
-        notes.append(f"Not judged, because over one vehicle in twenty would be reported: {kinds}.")
+        notes.append(f"Not judged, because the traffic seen cannot tell them from what is usual: {kinds}.")
     return " ".join(notes) or None
 
 

@@ -26,6 +26,8 @@ class Side:
 
     inbound: bool
     paths: dict[int, Floats]
+    other_ends: Integers
+    """For each path of the junction, a label of the place where its other end lies."""
     streams: list[Line] = field(default_factory=list)
     """The centre line of each movement that uses it, the busiest first."""
 
@@ -49,8 +51,8 @@ def find_sides(paths: list[Floats]) -> list[Side]:
         stream = middle_line([paths[i] for i in members[:: 1 + count // 100]], trim=0.1)
         entering = {i: paths[i] for i in np.flatnonzero(origins == origin).tolist()}
         leaving = {i: backwards[i] for i in np.flatnonzero(destinations == destination).tolist()}
-        sides.setdefault((True, origin), Side(True, entering)).streams.append(stream)
-        sides.setdefault((False, destination), Side(False, leaving)).streams.append(Line(stream.points[::-1]))
+        sides.setdefault((True, origin), Side(True, entering, destinations)).streams.append(stream)
+        sides.setdefault((False, destination), Side(False, leaving, origins)).streams.append(Line(stream.points[::-1]))
     return list(sides.values())
 
 

@@ -91,6 +91,13 @@ class Line:
         return self.at(np.linspace(start, end, max(2, round((end - start) / spacing) + 1)))
 
 
+def departure(path: Floats, line: Line) -> float:
+    """The furthest that a path keeps from a line for some eight metres; noise does not last as long."""
+    gaps = abs(line.project(resample(path, 2.0))[1])
+    run = min(5, len(gaps))
+    return float(np.convolve(gaps, np.ones(run) / run, "valid").max())
+
+
 def middle_line(paths: Sequence[Floats], guess: Line | None = None, trim: float = 0.35) -> Line:
     """The line that most of the paths follow. They may each cover only a part of it.
 

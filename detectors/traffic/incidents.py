@@ -52,6 +52,7 @@ class Incidents:
             place=place,
             position=self.in_source([(user.now.x, user.now.y, 0)])[0],
             path=self.in_source(user.path),
+            picture=self._rules.picture,
             **details,
         )
 

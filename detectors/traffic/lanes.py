@@ -1,5 +1,6 @@
 """Lanes and stop lines: where across the road vehicles reach the box, and where the first of a queue waits."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,7 +10,7 @@ from detectors.traffic.flows import HALF_ROAD, Side, box_edge, first_conflict
 from detectors.traffic.geometry import Line, middle_line
 from detectors.traffic.site import Outline
 from detectors.traffic.support import support
-from tracking.tracks import Floats
+from tracking.tracks import Floats, Integers
 
 LANE_WIDTH = 3.3  # metres
 NARROWEST_LANE = 1.7
@@ -37,7 +38,8 @@ def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None
         edge = _stop_line(side.axis, list(queues.values()), edge - 20, latest) or edge
 
         stretches, offsets = _up_to(side, edge)
-        centres = _peaks(np.array(list(offsets.values())), 0.45, NARROWEST_LANE, max(2, round(0.7 * support(len(stops)))))
+        fewest = max(2, round(0.7 * support(len(stops))))
+        centres = _lane_centres(np.array(list(offsets.values())), side.other_ends[list(offsets)], fewest)
         for number, left in enumerate(centres):
             members = [i for i, offset in offsets.items() if abs(centres - offset).argmin() == number]
             guess = Line((side.axis.points + left * side.axis.normals)[side.axis.along < edge + 4])
@@ -47,6 +49,17 @@ def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None
             some = [stretches[i] for i in members[:: 1 + len(members) // 100]]
             lanes.append(FoundLane(side, left, members, middle_line(some, Line(guess.between(0, max(end, 2))))))
     return [lane for lane in lanes if not any(_runs_against(lane, other) for other in lanes)]
+
+
+def _lane_centres(offsets: Floats, movements: Integers, fewest: int) -> Floats:
+    """Where noise blurs a road's lanes into one band, each movement by itself still shows its own."""
+    centres: list[float] = []
+    busy = [label for label, count in Counter(movements.tolist()).most_common() if count >= 25 and label >= 0]
+    for group in [*(offsets[movements == label] for label in busy), offsets]:
+        for peak in _peaks(group, 0.45, NARROWEST_LANE, fewest):
+            if all(abs(peak - centre) > NARROWEST_LANE for centre in centres):
+                centres.append(peak)
+    return np.sort(centres)
 
 
 def _runs_against(lane: FoundLane, other: FoundLane) -> bool:

@@ -1,6 +1,7 @@
 """Lanes put together as a junction: named arms, the ways through the box, and the box's outline."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -8,10 +9,11 @@ from scipy.spatial import KDTree
 
 from detectors.anomaly import Point
 from detectors.traffic.flows import Side
-from detectors.traffic.geometry import Line, dot, lengths, middle_line, to_source, transform, unit
+from detectors.traffic.geometry import Line, departure, dot, lengths, middle_line, to_source, transform, unit
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane
 from detectors.traffic.names import COMPASS, PICTURE, lane_name, movement_name, route_name
 from detectors.traffic.rules import Arm, Lane, Route
+from detectors.traffic.sequence import CLEARLY_APART, WINDOW
 from tracking.tracks import Floats
 
 SPACING = 3.0  # metres between the stored points of a centre line
@@ -32,13 +34,20 @@ class Layout:
         self._middle = np.mean([lane.centre.points[-1] for lane in self.found], axis=0)
         self._named: dict[str, FoundLane] = {}
 
-    def arms(self, in_picture: bool, previous: list[Arm]) -> list[Arm]:
+    @property
+    def looks_like_a_picture(self) -> bool:
+        """Whether the road is seen in perspective with its far side at low y, as no map would show it."""
+        ends = np.array(to_source(self.ground, [lane.centre.points[0] for lane in self.found]))
+        nearness = abs(ends @ self.ground[2, :2] + self.ground[2, 2])
+        return bool(nearness.max() > 2 * nearness.min() and np.corrcoef(nearness, ends[:, 1])[0, 1] > 0.8)
+
+    def arms(self, y_down: bool, previous: list[Arm]) -> list[Arm]:
         """Pair the sides into arms and name them. An arm that lies where a previous one did keeps its name."""
         groups = self._pair_sides()
         ends = np.array([np.mean([side.axis.points[0] for side in group], axis=0) for group in groups])
         positions = to_source(self.ground, ends)
         bearings = unit(np.array(positions) - to_source(self.ground, self._middle))
-        words = PICTURE if in_picture else COMPASS
+        words = PICTURE if y_down else COMPASS
         choices = [word + suffix for suffix in ("", *(f"-{n}" for n in range(2, len(groups) + 1))) for word in words]
         turn = np.arange(len(choices)) * np.pi / 4
         cost = np.degrees(np.arccos(np.clip(bearings @ [np.cos(turn), np.sin(turn)], -1, 1)))
@@ -91,20 +100,46 @@ class Layout:
 
     def routes(self) -> list[Route]:
         """Every way from lane to lane that two vehicles took, lawful or not."""
-        routes = []
-        for entry, first in self._named.items():
-            for exit, last in self._named.items():
-                members = sorted(set(first.members) & set(last.members))
-                if first.side.inbound and not last.side.inbound and len(members) >= 2:
-                    centre = self._through_box(members, first.centre.points[-1], last.centre.points[-1])
-                    names = route_name(entry, exit), movement_name(entry, exit), entry, exit
-                    routes.append(Route(*names, len(members), to_source(self.ground, centre), self._speeds(centre)))
-        return routes
+        ways = {
+            (entry, exit): sorted(set(first.members) & set(last.members))
+            for (entry, first), (exit, last) in product(self._named.items(), repeat=2)
+            if first.side.inbound and not last.side.inbound
+        }
+        lines: dict[tuple[str, str], Line] = {}
+        for way in sorted((way for way in ways if len(ways[way]) >= 2), key=lambda way: -len(ways[way])):
+            line = self._middle_of(ways[way])
+            # Those who drive near the edge of a busier way's lane are no way of their own.
+            around_box = self._between_lanes(line, *way, margin=WINDOW)
+            gaps = {
+                busier: departure(around_box, its_line)
+                for busier, its_line in lines.items()
+                if movement_name(*busier) == movement_name(*way)
+            }
+            if min(gaps.values(), default=np.inf) < CLEARLY_APART:
+                way, splinter = min(gaps, key=gaps.__getitem__), way
+                ways[way] = sorted(ways[way] + ways[splinter])
+                line = self._middle_of(ways[way])
+            lines[way] = line
+        return [self._route(*way, ways[way], lines[way]) for way in ways if way in lines]
 
-    def _through_box(self, members: list[int], start: Floats, end: Floats) -> Floats:
-        line = middle_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
-        begins, ends = line.project(np.array([start, end]))[0]
-        return np.vstack((start, line.between(begins, ends, SPACING)[1:-1], end))
+    def _route(self, entry: str, exit: str, members: list[int], line: Line) -> Route:
+        centre = self._between_lanes(line, entry, exit)
+        centre[[0, -1]] = self._mouths(entry, exit)
+        names = route_name(entry, exit), movement_name(entry, exit), entry, exit
+        around_box = self._between_lanes(line, entry, exit, margin=WINDOW)
+        some = members[:: 1 + len(members) // 15]
+        wander = round(float(np.median([departure(around_box, Line(self.paths[i])) for i in some])), 2)
+        return Route(*names, len(members), to_source(self.ground, centre), self._speeds(centre), wander)
+
+    def _middle_of(self, members: list[int]) -> Line:
+        return middle_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
+
+    def _mouths(self, *lanes: str) -> Floats:
+        return np.array([self._named[lane].centre.points[-1] for lane in lanes])
+
+    def _between_lanes(self, line: Line, entry: str, exit: str, margin: float = 0.0) -> Floats:
+        begins, ends = line.project(self._mouths(entry, exit))[0]
+        return line.between(begins - margin, ends + margin, SPACING)
 
     def _speeds(self, centre: Floats) -> list[float]:
         """How fast unhindered vehicles drive around each point; 0 where too few were seen to say."""

@@ -27,7 +27,7 @@ from detectors.traffic.road_users import VULNERABLE, RoadUser, Roster, Sample
 from detectors.traffic.rules import Basis, Route, Rules, revise
 from detectors.traffic.sampling import TICK, Samples, sample
 from detectors.traffic.site import Site
-from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES, TooFewVehicles, support
+from detectors.traffic.support import MINIMUM_VEHICLES, ROAD_KNOWN_VEHICLES, SETTLED_VEHICLES, TooFewVehicles, support
 from detectors.traffic.trails import mine_trails
 from detectors.traffic.zones import BESIDE
 from tracking.tracks import Floats, Tracks
@@ -71,7 +71,8 @@ def _mine_geometry(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
     routes = []
     if survey.lanes:
         layout = Layout(survey.ground, survey.paths, survey.lanes, survey.steps)
-        arms = layout.arms(tracks.picture is not None, previous.arms if previous else [])
+        y_down = tracks.picture is not None or layout.looks_like_a_picture
+        arms = layout.arms(y_down, previous.arms if previous else [])
         routes = layout.routes()
     if not routes:
         raise TooFewVehicles(len(vehicles), f"No lanes found: no two of the {len(vehicles)} vehicles seen drive alike.")
@@ -86,6 +87,7 @@ def _mine_geometry(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
         version="",
         basis=Basis(len(vehicles), tracks.start, tracks.end, provisional=len(vehicles) < SETTLED_VEHICLES),
         picture=tracks.picture,
+        y_down=y_down,
         site=Site(masks=site.masks, zones=site.zones),
         arms=arms,
         lanes=layout.lanes(),
@@ -193,7 +195,8 @@ def _with_histogram(rules: Rules, found: Findings) -> Rules:
             usual_atoms[zone].append(kind)
 
     kinds = Counter(anomaly.kind for anomaly in rare)
-    unjudged = sorted(kind for kind, count in kinds.items() if count > max(3, TOO_COMMON * vehicles))
+    too_common = {kind for kind, count in kinds.items() if count > max(3, TOO_COMMON * vehicles)}
+    unjudged = sorted(too_common | ({"off_road"} if vehicles < ROAD_KNOWN_VEHICLES else set()))
     levels = Counter(anomaly.level for anomaly in rare if anomaly.kind not in unjudged)
     rates = {level: round(levels[level] / vehicles, 4) for level in ("point", "sequence", "cooccurrence")}
     return replace(rules, usual_atoms=dict(usual_atoms), usual_dwell=usual_dwell, unjudged=unjudged, offence_rates=rates)

@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from math import hypot
 
+import numpy as np
 from msgspec import Struct, field
 
 from detectors.traffic.events import Heading
+from detectors.traffic.geometry import travelled
+from tracking.tracks import Floats
 
 STEP = 1.5  # metres; a smaller shift may be jitter
 STANDING_AFTER = 1.5  # seconds without a step
@@ -111,6 +114,11 @@ class RoadUser(Struct):
         self.oddity.metres += self.step
         self.oddity.samples += 1
         return self.oddity
+
+    def path_since(self, odometer: float) -> Floats:
+        points = np.array(self.path)[:, :2]
+        along = travelled(points)
+        return points[min(np.searchsorted(along, along[-1] - (self.odometer - odometer)), len(points) - 2) :]
 
     @property
     def travels(self) -> bool:

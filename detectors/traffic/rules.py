@@ -40,6 +40,8 @@ class Route(Struct, frozen=True):
     vehicles: int
     centre: list[Point]
     speeds: list[float] = []
+    wander: float = 0.0
+    """Metres that a typical vehicle on it strays from it."""
 
 
 class Phase(Struct, frozen=True):
@@ -76,6 +78,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     """A digest of the content."""
     basis: Basis
     picture: tuple[int, int] | None
+    y_down: bool = False
+    """Whether y grows downwards, as in a picture."""
     site: Site
     arms: list[Arm]
     lanes: list[Lane]
@@ -94,7 +98,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     trails: dict[str, list[tuple[Point, Point]]] = {}
     """For pedestrians and cyclists, short steps that a usual number of them take."""
     unjudged: list[str] = []
-    """Kinds of anomaly that so many would raise that they mean nothing here."""
+    """Kinds of anomaly that the traffic learned from cannot tell from what is usual."""
     offence_rates: dict[str, float] = {}
     """For each level, the share of the vehicles learned from that broke it."""
 

@@ -67,13 +67,14 @@ class Sentences:
 
     def route(self, user: RoadUser, kind: str, entry: str, exit: str, usual: Route | None) -> str:
         rules, subject, way = self._rules, self._subject(user), self._way(entry, exit)
-        seen = f"{rules.rare_routes.get(route_name(entry, exit), 0):,} of the {rules.basis.vehicles:,} vehicles learned from"
+        took = rules.rare_routes.get(route_name(entry, exit), 0)
+        seen = f"of {rules.basis.vehicles:,} vehicles seen while learning, {took or 'none'} did so from that lane"
         if kind == "forbidden_route":
             return f"{subject} went from {self.place(entry)} to {self.place(exit)}, which is marked as forbidden."
         if kind == "u_turn":
-            return f"{subject} made a U-turn on the {self._arm(entry)} arm, as only {seen} did."
+            return f"{subject} made a U-turn on the {self._arm(entry)} arm; {seen}."
         if usual is None or usual.movement != movement_name(entry, exit):
-            return f"{subject} went {way}, a movement that only {seen} made."
+            return f"{subject} went {way}, which is not a usual movement; {seen}."
         if kind == "wrong_lane_turn":
             return f"{subject} went {way} out of {self.place(entry)}; that movement is usually made from {self.place(usual.entry)}."
         return (
@@ -85,11 +86,14 @@ class Sentences:
         assert self._rules.signal and user.passage.entry
         green = self._rules.signal.phases[phase]
         arms = " and ".join(dict.fromkeys(self._rules.label(name.partition(">")[0]) for name in green.movements))
-        meeting = f"{other} was" if encroachment is None else f"it passed the same spot as {other} within {encroachment:.1f} s"
+        if encroachment is None:
+            meeting = f"{other} was moving through the junction"
+        else:
+            when = f"{encroachment:.1f} s apart" if encroachment >= 0.05 else "at the same moment"
+            meeting = f"it and {other} passed the same spot {when}"
         return (
             f"{self._subject(user)} entered from {self.place(user.passage.entry)} against the signal, during "
-            f"{self._rules.label(green.name)} (green for {arms}), when traffic going its way waits; "
-            f"{meeting}{' moving through the junction' if encroachment is None else ''}."
+            f"{self._rules.label(green.name)} (green for {arms}), when traffic going its way waits; {meeting}."
         )
 
     def off_trail(self, user: RoadUser, kind: str, zone: str) -> str:

@@ -8,19 +8,26 @@ from collections import defaultdict
 
 from detectors.traffic.clospan import edit_distance
 from detectors.traffic.events import Findings, SequenceWindow
+from detectors.traffic.geometry import departure, travelled
 from detectors.traffic.incidents import Incidents
 from detectors.traffic.names import BOX, arm_of, movement_name, route_name
 from detectors.traffic.road_users import VULNERABLE, Passage, RoadUser
 from detectors.traffic.rules import Route, Rules
 from detectors.traffic.sentences import Sentences
-from detectors.traffic.support import support
+from detectors.traffic.support import is_rare, support
 from detectors.traffic.zones import Station, ZoneMap
 
 WINDOW = 8.0  # metres either side of the box
 COMMITTED = 5.0  # metres past the stop line; short of it, a slow or braking vehicle may still be waiting
 PULLING_AWAY, SAILING_THROUGH = 1.8, 6.0  # m/s
 OFF_ROUTE = 4.0  # metres
+CLEARLY_APART = 2.5  # metres from a route, three quarters of the way to the next lane
 CLEARLY_FURTHER = 3.0  # metres, summed over samples, by which a route must fit worse to be ruled out
+
+
+def tolerance(route: Route) -> float:
+    """Metres that a vehicle may stray from a route, which is more where tracks are noisy."""
+    return max(CLEARLY_APART, 2.5 * route.wander)
 
 
 class SequenceLevel:
@@ -30,17 +37,20 @@ class SequenceLevel:
         self._window = WINDOW * rules.site.patience
         self._routes = {route.name: route for route in rules.routes}
         self._routes_from: dict[str, list[str]] = defaultdict(list)
+        self._routes_of: dict[str, list[Route]] = defaultdict(list)
         for route in rules.routes:
+            self._routes_of[route.movement].append(route)
             self._routes_from[route.entry].append(route.name)
 
     def moved(self, user: RoadUser, station: Station, found: Findings) -> None:
         passage = user.passage
-        along = user.heading_x * station.direction_x + user.heading_y * station.direction_y > 0.5
+        agreement = user.heading_x * station.direction_x + user.heading_y * station.direction_y
+        along = agreement > 0.5
         if passage.entry is None:
-            if station.inbound:
-                if along:
-                    passage.approach.pop(station.zone, None)
-                    passage.approach[station.zone] = user.odometer
+            if lane := self._approach_at(user.now.station, agreement):
+                passage.approach.pop(lane, None)
+                passage.approach[lane] = user.odometer
+            if lane or station.inbound:
                 return
             if not passage.approach and not self._came_from_a_line(user):
                 return
@@ -55,12 +65,22 @@ class SequenceLevel:
         elif station.outbound and along and user.step:
             self._leave(user, station.zone, found)
 
+    def _approach_at(self, index: int, agreement: float) -> str | None:
+        """The inbound lane that a vehicle is driving along, even if it is over the middle of the road."""
+        station = self._zones.stations[index]
+        if station.inbound and agreement > 0.5:
+            return station.zone
+        return self._zones.oncoming.get(index) if agreement < -0.5 else None
+
     def _came_from_a_line(self, user: RoadUser) -> bool:
         """Credit a vehicle that is first seen at or just past a stop line with that line's lane."""
         first = self._zones.stations[user.first_station]
-        along = user.heading_x * first.direction_x + user.heading_y * first.direction_y > 0.7
-        if along and len(user.path) == 2 and (first.inbound or (first.zone == BOX and first.along < 2 * COMMITTED)):
-            user.passage.approach[first.zone if first.inbound else self._routes[first.line].entry] = user.odometer
+        agreement = user.heading_x * first.direction_x + user.heading_y * first.direction_y
+        lane = self._approach_at(user.first_station, agreement)
+        if first.zone == BOX and first.along < 2 * COMMITTED and agreement > 0.7:
+            lane = self._routes[first.line].entry
+        if lane and len(user.path) == 2:
+            user.passage.approach[lane] = user.odometer
         return bool(user.passage.approach)
 
     def _enter(self, user: RoadUser) -> None:
@@ -93,6 +113,32 @@ class SequenceLevel:
         pairs = ((entry, exit) for exit in passage.exits for entry in reversed(passage.approach))
         return next((pair for pair in pairs if self._is_lawful(*pair)), None)
 
+    def _borderline(self, user: RoadUser) -> tuple[str, str] | None:
+        """The lanes of a lawful route that it never clearly left, though it was nearer to another lane."""
+        passage = user.passage
+        path = user.path_since(max(passage.approach.values()) - self._window)
+        routes = self._routes_of[movement_name(passage.entry or "", passage.exits[0])]
+        gaps = [
+            (gap, (route.entry, route.exit))
+            for route in routes
+            if self._is_lawful(route.entry, route.exit)
+            and (gap := departure(path, self._zones.whole_routes[route.name])) < tolerance(route)
+        ]
+        return min(gaps)[1] if gaps else None
+
+    def _best_fit(self, user: RoadUser, routes: list[Route]) -> Route:
+        """The route nearest to its way around the box as a whole, which noise at one end cannot sway."""
+        passage = user.passage
+        path = user.path_since(max(passage.approach.values()) - self._window)
+        if passage.exits:
+            path = path[travelled(path) < passage.exited_at - max(passage.approach.values()) + 3 * self._window]
+
+        def misfit(route: Route) -> float:
+            line = self._zones.whole_routes[route.name].points
+            return float((abs((path @ (1, 1j))[:, None] - line @ (1, 1j)).min(axis=1) ** 2).sum())
+
+        return min(routes, key=misfit)
+
     def _is_lawful(self, entry: str, exit: str) -> bool:
         site, route = self._rules.site, route_name(entry, exit)
         for name in (route, movement_name(entry, exit)):
@@ -109,11 +155,13 @@ class SequenceLevel:
             route = self._routes[min(passage.routes, key=passage.strayed.__getitem__)]
             if self._zones.stations[user.now.station].along > 2 * COMMITTED:
                 passage.route, passage.movement = route.name, route.movement
+        if passage.route in self._routes and len(routes := self._routes_of[passage.movement or ""]) > 1:
+            passage.route = self._best_fit(user, routes).name
 
     def _judge(self, user: RoadUser, found: Findings) -> None:
         passage = user.passage
         assert passage.entry
-        lawful = self._usual_lanes(passage)
+        lawful = self._usual_lanes(passage) or self._borderline(user)
         entry, exit = lawful or (passage.entry, passage.exits[0])
         passage.finished, passage.route, passage.movement = True, route_name(entry, exit), movement_name(entry, exit)
         if user.excluded or user.now.kind in VULNERABLE:
@@ -125,8 +173,15 @@ class SequenceLevel:
         found.sequence_windows.append(
             SequenceWindow(user.now.track_id, passage.entered, user.now.time, zones, matched, distance, bool(lawful))
         )
-        if not lawful:
+        if not lawful and self._is_known_to_be_rare(entry, exit):
             self._report(user, entry, exit, usual)
+
+    def _is_known_to_be_rare(self, entry: str, exit: str) -> bool:
+        """Enough vehicles were seen in the lane to say that few of them go this way, or the engineer says so."""
+        rules, route = self._rules, route_name(entry, exit)
+        from_lane = sum(self._routes[name].vehicles for name in self._routes_from[entry])
+        forbidden = {route, movement_name(entry, exit)} & set(rules.site.forbid)
+        return bool(forbidden) or is_rare(rules.rare_routes.get(route, 0), from_lane)
 
     def _nearest_route(self, entry: str, exit: str) -> Route | None:
         """By edit distance, preferring the same movement and then the same entry."""

@@ -5,6 +5,7 @@ from math import sqrt
 from tracking.errors import InputError
 
 MINIMUM_VEHICLES = 50
+ROAD_KNOWN_VEHICLES = 200  # by which a lane or a turn that 2% use has almost surely been seen twice
 SETTLED_VEHICLES = 500
 
 
@@ -24,3 +25,8 @@ def support(vehicles: int) -> int:
     So the share is 0.5%, and more in a small sample, where a few violators make a larger share by chance.
     """
     return max(2, round(0.2 * sqrt(vehicles)), round(0.005 * vehicles))
+
+
+def is_rare(took: int, others: int) -> bool:
+    """Whether the share that takes a way is small even at its upper bound, which is some three vehicles more."""
+    return took + 3 <= 0.2 * (took + others)

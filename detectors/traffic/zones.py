@@ -5,6 +5,7 @@ from msgspec import Struct
 from scipy.spatial import KDTree
 
 from detectors.traffic.geometry import Line, cross, dot, inside, transform, travelled
+from detectors.traffic.lanes import LANE_WIDTH
 from detectors.traffic.names import BOX
 from detectors.traffic.road_users import Sample
 from detectors.traffic.rules import Lane, Route, Rules
@@ -51,10 +52,23 @@ class ZoneMap:
             self.stations += [Station(*kind, *row) for row in rows]
         self._points, self._directions = np.concatenate(points), np.concatenate(directions)
         self._tree = KDTree(self._points)
+        self.oncoming = self._oncoming_lanes()
+        """For stations of an exit beside an approach, that approach's lane."""
         self.distance_to_route = {
             route.name: abs(lines[route.name].project(self._points)[1]).astype(np.float32) for route in rules.routes
         }
         """From each station."""
+        self.whole_routes = {
+            route.name: Line(np.concatenate([lines[name].points for name in (route.entry, route.name, route.exit)]))
+            for route in rules.routes
+        }
+        """Each route with the lanes that it joins."""
+
+    def _oncoming_lanes(self) -> dict[int, str]:
+        inbound = np.flatnonzero([station.inbound for station in self.stations])
+        distance, nearest = KDTree(self._points[inbound]).query(self._points)
+        beside = np.flatnonzero(distance < 1.5 * LANE_WIDTH).tolist()
+        return {i: self.stations[inbound[nearest[i]]].zone for i in beside if self.stations[i].outbound}
 
     def locate(self, tracks: Tracks) -> tuple[Integers, list[Sample]]:
         """The samples of whole ticks, and the tick of each."""

@@ -25,7 +25,7 @@ def show_junction(folder: Path) -> None:
     batches = read_inputs([video], columns=None, fps=None, detector="motion")
     found = replay_into(folder, "demo", batches, rules, videos=[video])
     for anomaly in last_revisions(found.anomalies):
-        click.echo(f"At {anomaly.start:.0f} s: {anomaly.explanation}")
+        click.echo(f"At {int(anomaly.start)} s: {anomaly.explanation}")
 
 
 def show_sensors(folder: Path) -> None:

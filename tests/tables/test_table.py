@@ -146,6 +146,33 @@ def test_files_past_the_limits_are_refused(file):
         read_table(huge)
 
 
+def test_a_long_packed_file_is_read_whole(file, monkeypatch):
+    monkeypatch.setattr(contents, "PIECE", 16)
+    monkeypatch.setattr(contents, "MOST_ON_TRUST", 20)
+    assert contents.read_contents(file(gzip.compress(CLEAN.encode()))) == CLEAN.encode()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        lambda: gzip.compress(b"1,2\n" * (1 << 22)) * 500,
+        lambda: parquet(pl.select(time=pl.repeat(1, 20_000_000, dtype=pl.Int8), x=pl.lit(1, pl.Int8))),
+        lambda: b"1  2\n" + b"\n" * 30_000_000,
+    ],
+    ids=["8 GiB in gzip", "parquet", "rows"],
+)
+def test_a_bomb_is_refused_in_little_memory_and_time(file, bomb):
+    code = (
+        "import pathlib, resource, sys; from tracking.tables import read_table\n"
+        "resource.setrlimit(resource.RLIMIT_CPU, (30, 30))\n"
+        "try: read_table(pathlib.Path(sys.argv[1]))\n"
+        "finally: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    run = subprocess.run([sys.executable, "-c", code, file(bomb())], capture_output=True, text=True)
+    assert "over the limit" in run.stderr.splitlines()[-1] and int(run.stdout) < 500_000
+
+
 def test_the_layout_is_found_without_polars():
     code = "import sys, tracking.tables.layout; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -204,6 +204,7 @@ def test_ngsim_recordings_on_overlapping_clocks_are_kept_apart(file, caplog):
         ("1,-1,10,20,4,6,0.9,-1,-1,-1\n", "--detections"),
         ("1,2,10.5,20,4,6,0.9,3,4,17\n", "--columns"),
         ('<fcd-export><timestep time="0"><vehicle id="a"', "cut short"),
+        ("<a>" * 100, "nested"),
         ("<html></html>", "not SUMO"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),
         ('{"version": 1}', "OpenTrafficCam"),

@@ -130,6 +130,8 @@ def _midnights(table: Table, name: str, days: pl.Series) -> Floats:
 
 
 def _midnight(day: str, day_first: bool) -> float | None:
+    if len(day) > len("Wednesday, 30th of September 2025"):
+        return None
     numbers = re.fullmatch(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})", day)
     day_first = bool(numbers and (day_first or numbers[2] == "."))  # nobody writes 12.31.2025
     try:

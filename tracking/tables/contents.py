@@ -4,10 +4,11 @@ import bz2
 import gzip
 import io
 import lzma
+import shutil
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tracking.errors import InputError
 
@@ -15,12 +16,14 @@ MOST_BYTES = 1 << 30
 MOST_EXPANSION = 200
 """Tables pack to between a third and a fiftieth of their size. Far more than that is a bomb."""
 PIECE = 1 << 24
+MOST_ON_TRUST = 1 << 28
 OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 def read_contents(path: Path) -> bytes:
     if not path.is_file():
-        raise InputError(f"{path} is a folder, not a table" if path.is_dir() else f"{path}: no such file")
+        kind = "a folder" if path.is_dir() else "a pipe or a device"
+        raise InputError(f"{path} is {kind}, not a file" if path.exists() else f"{path}: no such file")
     size = path.stat().st_size
     if size > MOST_BYTES:
         raise InputError(f"{path} is over the limit of {MOST_BYTES >> 20} MiB; split it by time")
@@ -30,14 +33,25 @@ def read_contents(path: Path) -> bytes:
         if opener is None:
             return file.read()
         limit = min(MOST_BYTES, max(PIECE, size * MOST_EXPANSION))
-        unpacked = io.BytesIO()
         try:
             with opener(file) as packed:
-                while unpacked.write(packed.read(PIECE)):
-                    if unpacked.tell() > limit:
-                        raise InputError(
-                            f"{path} unpacks to over the limit of {limit >> 20} MiB for its size"
-                        )
+                unpacked = _read_within(packed, limit)
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"{path} is cut short or damaged: {error}") from error
-        return unpacked.getvalue()
+        if unpacked is None:
+            raise InputError(f"{path} unpacks to over the limit of {limit >> 20} MiB for its size")
+        return unpacked
+
+
+def _read_within(file: BinaryIO, limit: int) -> bytes | None:
+    """None if it is longer than `limit`. What is long is measured before it is kept."""
+    kept = io.BytesIO()
+    while file.tell() <= limit and (piece := file.read(PIECE)):
+        if file.tell() <= MOST_ON_TRUST:
+            kept.write(piece)
+    if file.tell() > limit:
+        return None
+    if file.tell() > kept.tell():
+        file.seek(kept.tell())
+        shutil.copyfileobj(file, kept, PIECE)
+    return kept.getvalue()

@@ -12,6 +12,7 @@ from tracking.tables.layout import Layout, find_layout
 LINE = "#line"
 """The column that says where in the file each row is."""
 MOST_COLUMNS = 1000
+MOST_ROWS = 25_000_000
 MOST_CELLS = 200_000_000
 SAMPLE_BYTES = 1 << 16
 TOTAL = r"(?i)\s*(grand )?(totals?|sum|average|mean):?\s*"
@@ -19,8 +20,14 @@ TOTAL = r"(?i)\s*(grand )?(totals?|sum|average|mean):?\s*"
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
-    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
-        raise InputError(f"{path} is over the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells")
+    counts = {
+        "columns": (columns, MOST_COLUMNS),
+        "rows": (rows, MOST_ROWS),
+        "cells": (rows * columns, MOST_CELLS),
+    }
+    for what, (count, limit) in counts.items():
+        if count > limit:
+            raise InputError(f"{path} is over the limit of {limit:,} {what}")
 
 
 def read_delimited(path: Path, contents: bytes) -> tuple[list[str] | None, pl.DataFrame]:
@@ -32,7 +39,11 @@ def read_delimited(path: Path, contents: bytes) -> tuple[list[str] | None, pl.Da
         raise InputError(f"{path} has no rows of data: expected a table of numbers, such as CSV")
     check_size(path, contents.count(b"\n"), layout.width)
     if layout.aligned:
-        contents = b"\n".join([b" ".join(line.split()) for line in contents.split(b"\n")])
+        squeezed = io.BytesIO()
+        squeezed.writelines(
+            b" ".join(line.split(None, MOST_COLUMNS)) + b"\n" for line in io.BytesIO(contents)
+        )
+        contents = squeezed.getvalue() if contents.endswith(b"\n") else squeezed.getvalue()[:-1]
     try:
         cells = pl.read_csv(
             contents,
@@ -69,7 +80,9 @@ def _first_lines(path: Path, contents: bytes) -> list[str]:
     sample = contents if len(contents) <= SAMPLE_BYTES else contents[:SAMPLE_BYTES].rpartition(b"\n")[0]
     text = sample.decode("utf-8-sig", errors="replace")
     if not text or "\0" in text or "\ufffd" in text[:2]:
-        raise InputError(f"{path} is not a table: expected Parquet or UTF-8 text (plain, .gz, .bz2 or .xz)")
+        raise InputError(
+            f"{path} is not a table in UTF-8 text or Parquet; from a spreadsheet, save as CSV UTF-8"
+        )
     return text.split("\n")[:200]
 
 

@@ -16,6 +16,7 @@ from tracking.tables.native import LONGEST_SIDE
 from tracking.tables.table import Table, by_position, parse_table, read_table
 from tracking.tracks import Floats
 
+DEEPEST_XML = 20
 MOT_COLUMNS = ["frame", "track_id", "bb_left", "bb_top", "bb_width", "bb_height"]
 NGSIM_COLUMNS = ["Vehicle_ID", "Frame_ID", "_", "Global_Time", "Local_X", "Local_Y", *"____", "v_Class"]
 
@@ -82,10 +83,14 @@ def _with_meta_files(table: Table) -> Source:
 
 def _sumo_fcd(path: Path, contents: bytes) -> Source:
     rows: list[tuple[str | None, ...]] = []
+    enclosing: list[str] = []
     time = None
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal time
+        enclosing.append(tag)
+        if len(enclosing) > DEEPEST_XML:
+            raise InputError(f"{path} is over the limit of {DEEPEST_XML} nested XML elements")
         get = attributes.get
         if tag == "timestep":
             time = get("time")
@@ -97,6 +102,7 @@ def _sumo_fcd(path: Path, contents: bytes) -> Source:
 
     parser = expat.ParserCreate("utf-8")
     parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entities
+    parser.EndElementHandler = enclosing.remove
     try:
         parser.Parse(contents, True)
     except expat.ExpatError as error:

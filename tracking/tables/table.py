@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from tracking.errors import InputError
-from tracking.tables.contents import read_contents
+from tracking.tables.contents import MOST_EXPANSION, PIECE, read_contents
 from tracking.tables.delimited import LINE, check_size, read_delimited
 from tracking.tables.layout import MISSING, is_called
 from tracking.tracks import Floats, Integers
@@ -67,8 +67,8 @@ class Table:
 
     def labels(self, name: str) -> tuple[list[str], Integers]:
         """The distinct values in order of appearance, and each row's index into them: -1 if it has none."""
-        column = self.column(name).cast(pl.String)
-        spellings = column.unique(maintain_order=True).drop_nulls()
+        column = self.column(name)
+        spellings = column.unique(maintain_order=True).drop_nulls().cast(pl.String)
         tidy = spellings.str.strip_chars().str.normalize().replace("", None)
         # Tools that know only floats write the id 7 as 7.0. Beside 7.1, though, that is its name.
         if not tidy.str.contains(r"^-?\d+[.,]\d*[1-9]\d*$").any():
@@ -78,7 +78,8 @@ class Table:
             self.refuse(name, column == unfit[0], f"has a control character, or is over {LONGEST_LABEL} long")
         labels = tidy.unique(maintain_order=True).drop_nulls()
         codes = tidy.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        rows = column.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        spelt = column.cast(pl.String).cast(pl.Enum(spellings), strict=False)
+        rows = spelt.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         return labels.to_list(), np.append(codes, -1)[rows]
 
     def refuse(self, name: str, bad: pl.Series | np.ndarray, reason: str) -> None:
@@ -139,7 +140,10 @@ def parse_table(path: Path, contents: bytes, columns: list[str] | None) -> Table
 def _read_parquet(path: Path, contents: bytes) -> tuple[list[str] | None, pl.DataFrame]:
     try:
         scan = pl.scan_parquet(contents)
-        check_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        check_size(path, rows, columns)
+        if rows * columns > max(PIECE, MOST_EXPANSION * len(contents)) / 2:
+            raise InputError(f"{path} unpacks to over the limit for its size, with {rows:,} rows")
         return by_position(scan.select(~(cs.nested() | cs.binary())).collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{path} is a Parquet file that is cut short or damaged") from error

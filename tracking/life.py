@@ -11,7 +11,7 @@ from tracking.tracks import Floats, Integers
 
 # Noise is in units of a box's own size, so it holds near and far. The axes are x, y, width and height.
 DETECTION_NOISE = (0.03, 0.03, 0.05, 0.05)
-ACCELERATION_NOISE = (0.8, 0.8, 0.3, 0.3)
+ACCELERATION_NOISE = (0.6, 0.6, 0.4, 0.4)
 """How far the rate drifts in a second."""
 FIRST_RATE_NOISE = (3.0, 3.0, 0.3, 0.3)
 

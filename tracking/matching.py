@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from tracking.boxes import MOTORCYCLE, PEDESTRIAN, STRONG, Detections, area, overlap
 from tracking.tracks import Floats, Integers
 
-STRONG_OVERLAP = 0.2
-WEAK_OVERLAP = 0.4
+STRONG_OVERLAP = 0.3
+WEAK_OVERLAP = 0.45
 
 
 def match(tracks: NDArray, expected: Floats, found: Detections) -> Integers:

@@ -24,7 +24,7 @@ from tracking.frames import Image
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 REPOSITORY, WEIGHTS = "facebook/detr-resnet-50", "model.safetensors"
-PIXELS, INTERVAL = 512 * 640, 0.5
+PIXELS, INTERVAL = 512 * 640, 0.6
 FAST_PIXELS, FAST_INTERVAL = 448 * 576, 0.75
 WEAKEST, STRONG = 0.2, 0.85
 

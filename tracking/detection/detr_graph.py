@@ -1,8 +1,8 @@
 """DETR with a ResNet-50 backbone (Carion et al. 2020), built straight from its published weights.
 
-The backbone is three quarters of the work, and runs in 8-bit integers. The range of each of its
-activations is measured once on a made-up picture of overlapping shapes, whose statistics are close to
-those of photographs.
+The backbone and the feed-forward layers are nearly all of the work, and run in 8-bit integers. The range
+of each of their activations is measured once on a made-up picture of overlapping shapes, whose statistics
+are close to those of photographs.
 """
 
 from collections.abc import Mapping
@@ -25,9 +25,7 @@ WEIGHT_LEVELS = 63
 def build(weights: Mapping[str, np.ndarray], quantised: bool = True) -> openvino.Model:
     """Takes a BGR picture of any size and its `positions`. Gives the logits of classes and of centred boxes."""
     graph = _Graph(weights, _activation_ranges(weights) if quantised else None)
-    positions = ops.parameter([1, -1, WIDTH], np.float32)
-    outputs = graph.transformer(graph.backbone(), positions)
-    return openvino.Model([node.output(0) for node in outputs], [graph.picture, positions])
+    return openvino.Model([node.output(0) for node in graph.transformer(graph.backbone())], graph.inputs)
 
 
 def positions(height: int, width: int) -> np.ndarray:
@@ -46,10 +44,13 @@ def positions(height: int, width: int) -> np.ndarray:
 
 def _activation_ranges(weights: Mapping[str, np.ndarray]) -> list[float]:
     graph = _Graph(weights, None)
-    graph.backbone()
-    peaks = [ops.reduce_max(ops.absolute(node), [0, 1, 2, 3]).output(0) for node in graph.activations]
-    probe = Network(openvino.Model(peaks, [graph.picture]), "CPU", threads=1)
-    return [float(peak) for peak in probe(_dead_leaves(384, 480)[None])]
+    graph.transformer(graph.backbone())
+    peaks = [
+        ops.reduce_max(ops.absolute(ops.reshape(node, [-1], False)), 0).output(0)
+        for node in graph.activations
+    ]
+    probe = Network(openvino.Model(peaks, graph.inputs), "CPU", threads=1)
+    return [float(peak) for peak in probe(_dead_leaves(384, 480)[None], positions(384, 480))]
 
 
 def _dead_leaves(height: int, width: int) -> Image:
@@ -71,12 +72,12 @@ def _constant(values: object) -> Node:
 
 class _Graph:
     def __init__(self, weights: Mapping[str, np.ndarray], ranges: list[float] | None) -> None:
-        self.picture = ops.parameter([1, -1, -1, 3], np.uint8)
+        self.inputs = [ops.parameter([1, -1, -1, 3], np.uint8), ops.parameter([1, -1, WIDTH], np.float32)]
         self.activations: list[Node] = []
         self._weights, self._ranges = weights, ranges
 
     def backbone(self) -> Node:
-        x = ops.gather(ops.transpose(ops.convert(self.picture, np.float32), [0, 3, 1, 2]), [2, 1, 0], 1)
+        x = ops.gather(ops.transpose(ops.convert(self.inputs[0], np.float32), [0, 3, 1, 2]), [2, 1, 0], 1)
         mean, deviation = 255 * np.reshape([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], (2, 1, 3, 1, 1))
         x = self._quantise((x - _constant(mean)) * _constant(1 / deviation), signed=True)
         x = self._relu(self._convolve(x, f"{BACKBONE}.conv1", f"{BACKBONE}.bn1", 2))
@@ -87,7 +88,8 @@ class _Graph:
                 x = self._bottleneck(x, f"{BACKBONE}.layer{stage}.{block}", stride)
         return self._convolve(x, "model.input_projection")
 
-    def transformer(self, features: Node, positions: Node) -> tuple[Node, Node]:
+    def transformer(self, features: Node) -> tuple[Node, Node]:
+        positions = self.inputs[1]
         memory = ops.transpose(ops.reshape(features, [1, WIDTH, -1], False), [0, 2, 1])
         for layer in (f"model.encoder.layers.{i}" for i in range(LAYERS)):
             placed = memory + positions
@@ -124,15 +126,18 @@ class _Graph:
             )
             gain = gain / np.sqrt(variance + 1e-5)
             kernel, bias = kernel * gain[:, None, None, None], shift - mean * gain
-        if self._ranges:
-            step = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True).clip(min=1e-8) / WEIGHT_LEVELS
-            whole = ops.constant(np.round(kernel / step).astype(np.int8))
-            filters = ops.convert(whole, np.float32) * _constant(step)
-        else:
-            filters = _constant(kernel)
         padding = [kernel.shape[2] // 2] * 2
-        convolved = ops.convolution(x, filters, [stride] * 2, padding, padding, [1, 1])
+        convolved = ops.convolution(x, self._rounded(kernel), [stride] * 2, padding, padding, [1, 1])
         return convolved + _constant(np.reshape(np.asarray(bias), (1, -1, 1, 1)))
+
+    def _rounded(self, weights: np.ndarray) -> Node:
+        if not self._ranges:
+            return _constant(weights)
+        peaks = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True)
+        step = peaks.clip(min=1e-8) / WEIGHT_LEVELS
+        return ops.convert(ops.constant(np.round(weights / step).astype(np.int8)), np.float32) * _constant(
+            step
+        )
 
     def _relu(self, x: Node) -> Node:
         return self._quantise(ops.relu(x), signed=False)
@@ -157,11 +162,14 @@ class _Graph:
         return self._normalise(x + self._linear(joined, f"{name}.out_proj"), f"{name}_layer_norm")
 
     def _feed_forward(self, x: Node, layer: str) -> Node:
-        hidden = ops.relu(self._linear(x, f"{layer}.fc1"))
-        return self._normalise(x + self._linear(hidden, f"{layer}.fc2"), f"{layer}.final_layer_norm")
+        hidden = self._relu(self._linear(self._quantise(x, signed=True), f"{layer}.fc1", rounded=True))
+        return self._normalise(
+            x + self._linear(hidden, f"{layer}.fc2", rounded=True), f"{layer}.final_layer_norm"
+        )
 
-    def _linear(self, x: Node, name: str) -> Node:
-        product = ops.matmul(x, _constant(self._weights[f"{name}.weight"]), False, True)
+    def _linear(self, x: Node, name: str, rounded: bool = False) -> Node:
+        weights = self._weights[f"{name}.weight"]
+        product = ops.matmul(x, self._rounded(weights) if rounded else _constant(weights), False, True)
         return product + _constant(self._weights[f"{name}.bias"])
 
     def _normalise(self, x: Node, name: str) -> Node:

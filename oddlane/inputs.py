@@ -24,7 +24,11 @@ def are_videos(paths: Sequence[Path]) -> bool:
 
 
 def read_inputs(
-    paths: Sequence[Path], columns: list[str] | None, fps: float | None, detector: str, **detector_options: Any
+    paths: Sequence[Path],
+    columns: list[str] | None,
+    fps: float | None,
+    detector: str,
+    **detector_options: Any,
 ) -> list[Tracks]:
     """Consecutive batches, with the holes and camera faults that the input has."""
     if not are_videos(paths):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -51,7 +52,7 @@ def replay_into(
         from tracking.tables import write_tracks
 
         write_tracks(batches, folder / "tracks.csv")
-    footage = {"videos": videos, "annotate": annotate, "fps": fps}
+    footage: dict[str, Any] = {"videos": videos, "annotate": annotate, "fps": fps}
     write_report(folder, source=source, tracks=tracks, rules=rules, findings=found, note=note, **footage)
     for line in [*(describe_findings(found) if rules else []), *filter(None, [note])]:
         click.echo(line)

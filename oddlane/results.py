@@ -20,9 +20,15 @@ def write_results(folder: Path, found: Findings, rules: Rules | None) -> None:
     tables: dict[str, tuple[Sequence[str], Iterable[Sequence[object]]]] = {
         "journeys": (
             ("track_id", "start", "end", "class", "movement", "route"),
-            ((j.track_id, j.start, j.end, j.road_user, label(j.movement or ""), label(j.route or "")) for j in journeys),
+            (
+                (j.track_id, j.start, j.end, j.road_user, label(j.movement or ""), label(j.route or ""))
+                for j in journeys
+            ),
         ),
-        "phases": (("start", "end", "state"), ((s.start, s.end, label(s.state)) for s in found.signal_states)),
+        "phases": (
+            ("start", "end", "state"),
+            ((s.start, s.end, label(s.state)) for s in found.signal_states),
+        ),
         "counts": (COUNT_COLUMNS, count_rows(journeys, rules)),
     }
     for name, (columns, rows) in tables.items():
@@ -50,6 +56,10 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 3)
     # A spreadsheet would run such text as a formula. A negative id is only a number.
-    if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) and not value.removeprefix("-").isdecimal():
+    if (
+        isinstance(value, str)
+        and value.startswith(tuple("=+-@\t\r"))
+        and not value.removeprefix("-").isdecimal()
+    ):
         return f"'{value}"
     return value

@@ -11,8 +11,15 @@ LEVEL_WORDS = {"point": "point", "sequence": "sequence", "cooccurrence": "co-occ
 
 def describe_rules(rules: Rules) -> str:
     signal = rules.signal
-    phases = f"{len(signal.phases)} signal phases in a {signal.cycle_seconds:.0f} s cycle" if signal else "no phases found"
-    parts = (f"{len(things)} {name}" for name, things in (("arms", rules.arms), ("lanes", rules.lanes), ("routes", rules.routes)))
+    phases = (
+        f"{len(signal.phases)} signal phases in a {signal.cycle_seconds:.0f} s cycle"
+        if signal
+        else "no phases found"
+    )
+    parts = (
+        f"{len(things)} {name}"
+        for name, things in (("arms", rules.arms), ("lanes", rules.lanes), ("routes", rules.routes))
+    )
     return f"Rules from {rules.basis.vehicles:,} vehicles: {', '.join(parts)}, {phases}."
 
 
@@ -21,12 +28,19 @@ def caveats(rules: Rules) -> str | None:
     notes, basis = [], rules.basis
     if basis.provisional:
         notes.append(
-            f"These rules are provisional: they rest on {basis.vehicles} vehicles in {(basis.end - basis.start) / 60:.0f} "
-            f"min, so a lawful but uncommon route may be reported. About {SETTLED_VEHICLES} vehicles settle them."
+            f"These rules are provisional: they rest on {basis.vehicles} vehicles in "
+            f"{(basis.end - basis.start) / 60:.0f} min, so turns from little-used lanes are not judged. "
+            f"About {SETTLED_VEHICLES} vehicles settle them."
         )
     if rules.unjudged:
         kinds = ", ".join(kind.replace("_", " ") for kind in rules.unjudged)
         notes.append(f"Not judged, because the traffic seen cannot tell them from what is usual: {kinds}.")
+    if unmatched := rules.unmatched():
+        notes.append(
+            f"These corrections match nothing and have no effect: {'; '.join(unmatched)}. "
+            f"The arms are {', '.join(arm.name for arm in rules.arms)}, "
+            f"and a route is written {rules.routes[0].name}."
+        )
     return " ".join(notes) or None
 
 
@@ -34,7 +48,9 @@ def describe_findings(found: Findings) -> list[str]:
     counted = sum(journey.movement is not None for journey in found.journeys)
     lines = [f"{len(found.journeys):,} road users followed, {counted:,} of them counted under a movement."]
     for level, word in LEVEL_WORDS.items():
-        kinds = Counter(anomaly.kind.replace("_", " ") for anomaly in found.anomalies if anomaly.level == level)
+        kinds = Counter(
+            anomaly.kind.replace("_", " ") for anomaly in found.anomalies if anomaly.level == level
+        )
         detail = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
         lines.append(f"{kinds.total():>5} {word}" + (f" ({detail})" if detail else ""))
     return lines + [anomaly.explanation for anomaly in found.anomalies if anomaly.level == "health"][:5]

@@ -16,7 +16,9 @@ def replay(source: str, batches: Iterable[Tracks], rules: Rules | None) -> Findi
     junction, kept = Junction(source, rules), Findings()
 
     def keep(found: Findings) -> None:
-        kept.extend(Findings(journeys=found.journeys, signal_states=found.signal_states, anomalies=found.anomalies))
+        kept.extend(
+            Findings(journeys=found.journeys, signal_states=found.signal_states, anomalies=found.anomalies)
+        )
 
     for batch in batches:
         keep(junction.process(batch))

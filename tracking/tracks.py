@@ -91,4 +91,6 @@ def trusted(batches: Sequence[Tracks]) -> Tracks:
     """What can be learned from: the batches without a fault, and of the first picture size."""
     sound = [batch for batch in batches if not batch.fault]
     picture = next((batch.picture for batch in sound if len(batch)), None)
-    return concatenate([b for b in sound if b.picture == picture] or [Tracks(batches[0].start, batches[-1].end)])
+    return concatenate(
+        [b for b in sound if b.picture == picture] or [Tracks(batches[0].start, batches[-1].end)]
+    )

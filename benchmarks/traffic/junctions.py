@@ -1,4 +1,4 @@
-"""The junctions that accuracy is measured on: three that lie beside the checkout, and the simulated scenes."""
+"""The junctions that accuracy is measured on: those beside the checkout, and the simulated scenes."""
 
 from pathlib import Path
 

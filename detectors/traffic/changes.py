@@ -15,7 +15,9 @@ def describe_changes(old: Rules, new: Rules) -> list[str]:
         if removed := [name for name in before[what] if name not in after[what]]:
             changes.append(f"No longer among the {what}: {'; '.join(removed)}.")
     if old.signal and new.signal and abs(new.signal.cycle_seconds / old.signal.cycle_seconds - 1) > 0.1:
-        changes.append(f"The signal's cycle is {new.signal.cycle_seconds:.0f} s; it was {old.signal.cycle_seconds:.0f} s.")
+        changes.append(
+            f"The cycle is {new.signal.cycle_seconds:.0f} s; it was {old.signal.cycle_seconds:.0f} s."
+        )
     if old.basis.provisional != new.basis.provisional:
         standing = "provisional" if new.basis.provisional else "settled"
         changes.append(f"The rules are now {standing}: they rest on {new.basis.vehicles:,} vehicles.")
@@ -30,7 +32,11 @@ def _contents(rules: Rules) -> dict[str, list[str]]:
         "arms": [arm.name for arm in rules.arms],
         "lanes": [lane.name for lane in rules.lanes],
         "usual routes": [route.name for route in rules.routes],
-        "signal phases": [", ".join(phase.movements) for phase in rules.signal.phases] if rules.signal else [],
-        "usual behaviours": [f"{kind} in {zone}" for zone, kinds in rules.usual_atoms.items() for kind in kinds],
+        "signal phases": [", ".join(phase.movements) for phase in rules.signal.phases]
+        if rules.signal
+        else [],
+        "usual behaviours": [
+            f"{kind} in {zone}" for zone, kinds in rules.usual_atoms.items() for kind in kinds
+        ],
         "kinds too common to judge": rules.unjudged,
     }

@@ -20,8 +20,10 @@ def closed_subsequences(sequences: Iterable[Sequence[str]], minimum_support: int
         for item in sorted(extensions):
             pattern, rest = (*prefix, item), frozenset(extensions[item])
             support = sum(weights[sequence] for sequence, _ in rest)
-            # CloSpan's pruning: if a longer pattern leaves the same suffixes, nothing grown from this is closed.
-            if support >= minimum_support and not any(contains(other, pattern) for other in by_projection[rest]):
+            # CloSpan prunes: if a longer pattern leaves the same suffixes, nothing grown here is closed.
+            if support >= minimum_support and not any(
+                contains(other, pattern) for other in by_projection[rest]
+            ):
                 by_projection[rest].append(pattern)
                 by_support[support].append(pattern)
                 grow(pattern, rest)

@@ -68,12 +68,16 @@ class CooccurrenceLevel:
         self._entering = dict(zip(model.lanes, model.entering, strict=True))
         self._waiting = dict(zip(model.lanes, model.waiting, strict=True))
         self._by_phase = model.by_part[::2] + model.by_part[1::2]
-        self._arms_going = [{movement.partition(">")[0] for movement in phase.movements} for phase in self._phases]
+        self._arms_going = [
+            {movement.partition(">")[0] for movement in phase.movements} for phase in self._phases
+        ]
         self._sure = 1 / (1 + SURE_ODDS**-rules.site.patience)
         # In a change interval, the phase that ends and those that usually follow may both go.
         self._held: list[set[str]] = []
         for phase in self._phases:
-            following = [set(other.held) for other in self._phases if phase.followed_by.get(other.name, 0) > 0.1]
+            following = [
+                set(other.held) for other in self._phases if phase.followed_by.get(other.name, 0) > 0.1
+            ]
             self._held += [set(phase.held), set(phase.held).intersection(*following)]
 
     @property
@@ -85,7 +89,12 @@ class CooccurrenceLevel:
             user.passage.crossed_in = self._state.phase
 
     def step(
-        self, time: float, in_box: list[RoadUser], entering: list[RoadUser], waiting: set[str], found: Findings
+        self,
+        time: float,
+        in_box: list[RoadUser],
+        entering: list[RoadUser],
+        waiting: set[str],
+        found: Findings,
     ) -> None:
         lanes, queues = [user.passage.entry or "" for user in entering], sorted(waiting)
         if in_box or lanes or queues:
@@ -111,7 +120,9 @@ class CooccurrenceLevel:
             self._follow_phase(time, found)
 
     def _still_open(self, suspect: Suspect, time: float) -> bool:
-        user = next((u for u in self._roster.users.values() if (u.id, u.start) == (suspect.user, suspect.start)), None)
+        user = next(
+            (u for u in self._roster.users.values() if (u.id, u.start) == (suspect.user, suspect.start)), None
+        )
         if user is None or user.excluded or time - user.passage.entered > LONGEST_LAG:
             return False
         routes = [user.passage.route] if user.passage.route else user.passage.routes
@@ -124,12 +135,17 @@ class CooccurrenceLevel:
         if routes and sum(red) > self._sure and not self._may_be_astray(user, phase):
             witnesses = self._witnesses(user, phase)
             if witnesses:
-                self._report(user, phase, min(witnesses, key=lambda other: abs(other.entered - user.passage.entered)))
+                self._report(
+                    user, phase, min(witnesses, key=lambda other: abs(other.entered - user.passage.entered))
+                )
             return not witnesses
-        return sum(c for c, held in zip(chances, self._held, strict=True) if not held.isdisjoint(routes)) > WORTH_WATCHING
+        return (
+            sum(c for c, held in zip(chances, self._held, strict=True) if not held.isdisjoint(routes))
+            > WORTH_WATCHING
+        )
 
     def _may_be_astray(self, user: RoadUser, phase: int) -> bool:
-        """It may be leaving the road, or following its arm's green out of the wrong lane: a lower level's matter."""
+        """A lower level's matter: it may be leaving the road, or taking its arm's green in the wrong lane."""
         passage, state = user.passage, self._state
         # One that sat through the start of that green was not waiting for it.
         sat_out = passage.waited_until and state.phase == phase and passage.waited_until > state.since + 2
@@ -137,12 +153,13 @@ class CooccurrenceLevel:
         return user.now.offset > IN_LANE or (follows_arm and user.moving and not passage.finished)
 
     def _witnesses(self, user: RoadUser, phase: int) -> list[Passer]:
-        """Those who had the green while this vehicle was in the box, from another arm if there are any."""
+        """Those who had or got the green while it was in the box, from another arm if there are any."""
         present = (self._passer(other) for other in self._roster.users.values() if other.passage.entry)
         going = [
             other
             for other in (*present, *self._state.departed)
-            if abs(other.entered - user.passage.entered) < TOGETHER and not self._held[2 * phase].issuperset(other.routes)
+            if abs(other.entered - user.passage.entered) < TOGETHER
+            and not self._held[2 * phase + 1].issuperset(other.routes)
         ]
         return [other for other in going if arm_of(other.entry) != arm_of(user.passage.entry or "")] or going
 
@@ -172,7 +189,9 @@ class CooccurrenceLevel:
             return
         state = self._state
         if (phase := state.convicted.pop(user.id, None)) is not None:
-            meetings = [(encroachment(user.path, other.path), other) for other in self._witnesses(user, phase)]
+            meetings = [
+                (encroachment(user.path, other.path), other) for other in self._witnesses(user, phase)
+            ]
             seconds, other = min(meetings, key=lambda meeting: meeting[0], default=(np.inf, None))
             if other and seconds < np.inf:
                 self._incidents.amend(

@@ -34,7 +34,9 @@ class Side:
     @cached_property
     def axis(self) -> Line:
         """The busiest of the streams that are about as straight as any."""
-        straightness = np.array([lengths(line.points[-1] - line.points[0]) / line.length for line in self.streams])
+        straightness = np.array(
+            [lengths(line.points[-1] - line.points[0]) / line.length for line in self.streams]
+        )
         return self.streams[int(np.argmax(straightness > straightness.max() - 0.05))]
 
 
@@ -52,7 +54,9 @@ def find_sides(paths: list[Floats]) -> list[Side]:
         entering = {i: paths[i] for i in np.flatnonzero(origins == origin).tolist()}
         leaving = {i: backwards[i] for i in np.flatnonzero(destinations == destination).tolist()}
         sides.setdefault((True, origin), Side(True, entering, destinations)).streams.append(stream)
-        sides.setdefault((False, destination), Side(False, leaving, origins)).streams.append(Line(stream.points[::-1]))
+        sides.setdefault((False, destination), Side(False, leaving, origins)).streams.append(
+            Line(stream.points[::-1])
+        )
     return list(sides.values())
 
 
@@ -65,7 +69,8 @@ def _origins(paths: list[Floats]) -> Integers:
     near &= abs(normals @ starts.T - dot(normals, starts)[:, None]) < HALF_ROAD
     near &= abs(headings @ starts.T - dot(headings, starts)[:, None]) < FADE_IN
 
-    labels, leaders = np.full(len(paths), -1), []
+    labels = np.full(len(paths), -1)
+    leaders: list[tuple[Floats, Floats]] = []
     while True:
         free = labels < 0
         crowd = near[:, free].sum(axis=1) * free
@@ -82,9 +87,17 @@ def _origins(paths: list[Floats]) -> Integers:
     owner = np.repeat(np.arange(len(paths)), [len(path) - 1 for path in paths])
     for label, (start, heading) in reversed(list(enumerate(leaders))):
         members, aside = labels == label, abs(cross(heading, points - start))
-        passing = (abs(dot(heading, points - start)) < 3) & (dot(directions, heading) > SAME_HEADING) & ~members[owner]
+        passing = (
+            (abs(dot(heading, points - start)) < 3)
+            & (dot(directions, heading) > SAME_HEADING)
+            & ~members[owner]
+        )
         beside = labels[np.unique(owner[passing & (aside < HALF_ROAD)])]
-        parallel = [other for other in beside.tolist() if other >= 0 and dot(leaders[other][1], heading) > SAME_HEADING]
+        parallel = [
+            other
+            for other in beside.tolist()
+            if other >= 0 and dot(leaders[other][1], heading) > SAME_HEADING
+        ]
         if len(parallel) > 0.25 * members.sum():
             labels[members] = np.bincount(parallel).argmax()
         elif len(np.unique(owner[passing & (aside < 2)])) > members.sum():
@@ -94,14 +107,21 @@ def _origins(paths: list[Floats]) -> Integers:
 
 def first_conflict(side: Side, sides: list[Side]) -> float | None:
     """How far along a side its traffic first crosses or joins that of another."""
-    rivals = [line for other in sides if other.inbound == side.inbound and other is not side for line in other.streams]
+    rivals = [
+        line
+        for other in sides
+        if other.inbound == side.inbound and other is not side
+        for line in other.streams
+    ]
     meetings = []
     for stream in side.streams:
         for rival in rivals:
             nearest = rival.nearest(stream.points)
             close = lengths(stream.points - rival.points[nearest]) < 2
             close &= (stream.along > 4) & (rival.along[nearest] < rival.length - 4)  # the ends waver
-            meetings += list(stream.points[close & (dot(stream.directions, rival.directions[nearest]) > -0.8)][:1])
+            meetings += list(
+                stream.points[close & (dot(stream.directions, rival.directions[nearest]) > -0.8)][:1]
+            )
     return float(side.axis.project(np.array(meetings))[0].min()) if meetings else None
 
 

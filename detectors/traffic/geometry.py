@@ -19,7 +19,7 @@ def transform(homography: Floats, points: ArrayLike) -> Floats:
 
 def to_source(ground: Floats, points: ArrayLike) -> list[Point]:
     """Ground points in the source's coordinates, rounded to about a centimetre of road."""
-    inverse = np.linalg.inv(ground)
+    inverse: Floats = np.linalg.inv(ground)
     metre = lengths(np.diff(transform(inverse, [(0, 0), (1, 0)]), axis=0))[0]
     decimals = 2 - int(np.floor(np.log10(metre) + 0.5))
     return [(x, y) for x, y in transform(inverse, points).round(decimals).tolist()]
@@ -123,7 +123,9 @@ def middle_line(paths: Sequence[Floats], guess: Line | None = None, trim: float 
         cut = (trim * counts).astype(int)
         middle = (sums[first + counts - cut] - sums[first + cut]) / (counts - 2 * cut)
         # Few paths make a rough mean, which only a longer stretch evens out.
-        nearby = np.exp(-0.5 * ((stations[covered, None] - stations[covered]) * np.sqrt(len(paths)) / 12) ** 2)
+        nearby = np.exp(
+            -0.5 * ((stations[covered, None] - stations[covered]) * np.sqrt(len(paths)) / 12) ** 2
+        )
         middle = nearby @ (middle * counts) / (nearby @ counts)
         centres = line.at(stations[covered])
         line = Line(_smooth(centres + line.normals[line.nearest(centres)] * middle[:, None]))

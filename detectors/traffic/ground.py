@@ -5,14 +5,12 @@ origin, rotation or perspective. An estimated plane is never used to state a spe
 """
 
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 
 from detectors.traffic.geometry import cross, lengths, transform, unit
 from detectors.traffic.sampling import Samples
 from detectors.traffic.site import Calibration
-from tracking.errors import InputError
 from tracking.tracks import Floats
 
 FREE_SPEED = 13.0  # m/s that unhindered urban traffic is taken to drive, until lanes give a better scale
@@ -21,13 +19,12 @@ FREE_QUANTILE = 0.9
 
 def calibrated_ground(calibration: Calibration) -> Floats:
     """The homography through the four pairs, by way of the projective basis that each four points span."""
-    return _from_basis(np.array(calibration.metres)) @ np.linalg.inv(_from_basis(np.array(calibration.source)))
+    return _from_basis(np.array(calibration.metres)) @ np.linalg.inv(
+        _from_basis(np.array(calibration.source))
+    )
 
 
 def _from_basis(points: Floats) -> Floats:
-    area = np.ptp(points, axis=0).max() ** 2
-    if not all(abs(cross(b - a, c - a)) > 1e-4 * area for a, b, c in combinations(points, 3)):
-        raise InputError("three of the four calibration points lie on one line; choose the corners of an area")
     corners = np.vstack((points.T, np.ones(4)))
     return corners[:, :3] * np.linalg.solve(corners[:, :3], corners[:, 3])
 
@@ -60,7 +57,7 @@ def estimate_ground(samples: Samples) -> Floats | None:
 def straighten(neighbours: Floats, width: float, points: Floats) -> Floats:
     """The correction that puts neighbouring lanes `width` apart everywhere; they vary less than speeds do.
 
-    Each row of `neighbours` holds a point of a lane, the next point along it, and a point of the lane beside it.
+    A row of `neighbours` holds a point of a lane, the next point along it, and a point of the next lane.
     """
 
     def cost(view: Floats, _: float) -> float:
@@ -72,7 +69,7 @@ def straighten(neighbours: Floats, width: float, points: Floats) -> Floats:
 
 
 def _best_view(points: Floats, scale: float, cost: Callable[[Floats, float], float]) -> Floats:
-    """Fit five numbers: the scale, two for foreshortening and two for the horizon, which stays off `points`."""
+    """Fit the scale, two numbers for foreshortening and two for the horizon, which stays off `points`."""
     # Replay never needs these, and they are slow to import.
     from scipy.linalg import expm
     from scipy.optimize import minimize

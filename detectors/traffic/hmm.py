@@ -31,7 +31,9 @@ class SignalModel:
         self.lanes = list(phases[0].entering)
         rates = np.array([[phase.entering[lane] for lane in self.lanes] for phase in phases])
         self.going = rates > GOING
-        following = np.array([[phase.followed_by.get(other.name, 0.0) for other in phases] for phase in phases])
+        following = np.array(
+            [[phase.followed_by.get(other.name, 0.0) for other in phases] for phase in phases]
+        )
         following /= following.sum(axis=1, keepdims=True)
         going_next = (following > 0.1) @ self.going
 
@@ -60,7 +62,7 @@ class SignalModel:
         return self.part_of[viterbi(self.transitions, self._log_evidence(entering, waiting))]
 
     def smooth(self, entering: Floats, waiting: Floats) -> Integers:
-        """Each tick's likeliest part over all paths. A long chain has so many that no single one would win."""
+        """Each tick's likeliest part over all paths. A long chain has too many for one to stand out."""
         by_part = smooth(self.transitions, np.exp(self._log_evidence(entering, waiting))) @ self.by_part.T
         phase = (by_part[:, ::2] + by_part[:, 1::2]).argmax(axis=1)
         ticks = np.arange(len(phase))
@@ -71,7 +73,7 @@ class SignalModel:
 
 
 def _chain(phase: Phase) -> Floats:
-    """Transitions within a phase: stages whose total length has its mean and spread, overtime, then the change."""
+    """Transitions within a phase: stages that add up to its mean and spread, overtime, then the change."""
     ticks = max(phase.seconds / TICK - CHANGE_TICKS, 2 * FEWEST_STAGES)
     stages = int(np.clip(ticks**2 / ((phase.spread / TICK) ** 2 + ticks), FEWEST_STAGES, MOST_STAGES))
     overtime, change = stages, stages + 1

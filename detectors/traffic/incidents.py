@@ -34,7 +34,9 @@ class Incidents:
         self.now = 0.0
         """Time of the newest observation."""
 
-    def report(self, user: RoadUser, level: Level, kind: str, *, start: float, place: str, **details: Any) -> None:
+    def report(
+        self, user: RoadUser, level: Level, kind: str, *, start: float, place: str, **details: Any
+    ) -> None:
         """Open an anomaly, unless this kind or level is not being judged."""
         assert self._rules
         if kind in self._rules.unjudged:

@@ -18,7 +18,10 @@ def closed_itemsets(transactions: Iterable[Iterable[str]], minimum_support: int)
             narrowed = [holder for holder in holders if item in holder]
             closure = frozenset.intersection(*narrowed)
             # A closure that gains an earlier item is reached from that item instead.
-            if sum(weights[holder] for holder in narrowed) >= minimum_support and min(closure - itemset) == item:
+            if (
+                sum(weights[holder] for holder in narrowed) >= minimum_support
+                and min(closure - itemset) == item
+            ):
                 grow(narrowed, closure, item)
 
     if weights and weights.total() >= minimum_support:

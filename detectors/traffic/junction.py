@@ -51,7 +51,9 @@ class Junction:
         try:
             self._state = JunctionState() if state is None else _DECODER.decode(state)
         except msgspec.DecodeError as error:
-            raise InputError(f"the saved state of {source} is damaged or from a later Oddlane: {error}") from error
+            raise InputError(
+                f"the saved state of {source} is damaged or from a later Oddlane: {error}"
+            ) from error
         self._use(rules)
 
     def _use(self, rules: Rules | None) -> None:
@@ -95,7 +97,12 @@ class Junction:
     def adopt(self, rules: Rules) -> Findings:
         """Switch rules. Road users in view carry over if only the engineer's corrections have changed."""
         found, old = Findings(), self.rules
-        if not old or (old.ground, old.lanes, old.routes, old.signal) != (rules.ground, rules.lanes, rules.routes, rules.signal):
+        if not old or (old.ground, old.lanes, old.routes, old.signal) != (
+            rules.ground,
+            rules.lanes,
+            rules.routes,
+            rules.signal,
+        ):
             self._interrupt(found)
             self._state.tick = int((self._state.until or 0) // TICK)
             self._incidents.end_rule_alerts(self._state.until or 0)
@@ -133,7 +140,9 @@ class Junction:
             busy, firsts = np.unique(ticks, return_index=True)
             newest = tracks.time[np.searchsorted(tracks.time, (busy + 1) * TICK) - 1]
             bounds = [*firsts.tolist(), len(samples)]
-            for tick, time, first, last in zip(busy.tolist(), newest.tolist(), bounds, bounds[1:], strict=False):
+            for tick, time, first, last in zip(
+                busy.tolist(), newest.tolist(), bounds, bounds[1:], strict=False
+            ):
                 self._pass_time(tick, found)
                 self._incidents.now = time
                 self._levels.step(tick, samples[first:last], found)

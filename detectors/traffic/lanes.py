@@ -1,4 +1,4 @@
-"""Lanes and stop lines: where across the road vehicles reach the box, and where the first of a queue waits."""
+"""Lanes and stop lines: where across the road vehicles reach the box, and where their queues begin."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -47,7 +47,9 @@ def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None
             # Stop lines may be staggered.
             end = _stop_line(guess, [queues[i] for i in members if i in queues], end - 6, end + 2) or end
             some = [stretches[i] for i in members[:: 1 + len(members) // 100]]
-            lanes.append(FoundLane(side, left, members, middle_line(some, Line(guess.between(0, max(end, 2))))))
+            lanes.append(
+                FoundLane(side, left, members, middle_line(some, Line(guess.between(0, max(end, 2)))))
+            )
     return [lane for lane in lanes if not any(_runs_against(lane, other) for other in lanes)]
 
 
@@ -85,7 +87,9 @@ def neighbouring_points(lanes: list[FoundLane]) -> Floats:
 def _up_to(side: Side, edge: float) -> tuple[dict[int, Floats], dict[int, float]]:
     """Each path until it reaches the box, and where across the road it drives in the last metres of that."""
     ends = np.cumsum([len(path) for path in side.paths.values()])[:-1]
-    along, left = (np.split(column, ends) for column in side.axis.project(np.concatenate(list(side.paths.values()))))
+    along, left = (
+        np.split(column, ends) for column in side.axis.project(np.concatenate(list(side.paths.values())))
+    )
     stretches, offsets = {}, {}
     for (i, path), its_along, its_left in zip(side.paths.items(), along, left, strict=True):
         last = int(np.argmax(np.append(its_along > edge, True)))
@@ -123,5 +127,5 @@ def _peaks(values: Floats, bandwidth: float, separation: float, fewest: int) -> 
             for other in kept
         )
         if distinct and np.sum(abs(values - grid[top]) < separation / 2) >= fewest:
-            kept.append(top)
+            kept.append(int(top))
     return np.sort(grid[kept])

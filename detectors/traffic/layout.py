@@ -5,13 +5,12 @@ from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
 from detectors.anomaly import Point
 from detectors.traffic.flows import Side
 from detectors.traffic.geometry import Line, departure, dot, lengths, middle_line, to_source, transform, unit
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane
-from detectors.traffic.names import COMPASS, PICTURE, lane_name, movement_name, route_name
+from detectors.traffic.names import COMPASS, PICTURE, arm_of, lane_name, movement_name, route_name
 from detectors.traffic.rules import Arm, Lane, Route
 from detectors.traffic.sequence import CLEARLY_APART, WINDOW
 from tracking.tracks import Floats
@@ -30,7 +29,7 @@ class Layout:
     """x, y and speed of the vehicles' steps."""
 
     def __post_init__(self) -> None:
-        self._steps = KDTree(self.steps[:, :2])
+        self.steps = np.asfortranarray(self.steps[self.steps[:, 2].argsort()])
         self._middle = np.mean([lane.centre.points[-1] for lane in self.found], axis=0)
         self._named: dict[str, FoundLane] = {}
 
@@ -42,20 +41,24 @@ class Layout:
         return bool(nearness.max() > 2 * nearness.min() and np.corrcoef(nearness, ends[:, 1])[0, 1] > 0.8)
 
     def arms(self, y_down: bool, previous: list[Arm]) -> list[Arm]:
-        """Pair the sides into arms and name them. An arm that lies where a previous one did keeps its name."""
+        """Pair the sides into arms and name them. One that lies where a previous one did keeps its name."""
         groups = self._pair_sides()
         ends = np.array([np.mean([side.axis.points[0] for side in group], axis=0) for group in groups])
         positions = to_source(self.ground, ends)
         bearings = unit(np.array(positions) - to_source(self.ground, self._middle))
         words = PICTURE if y_down else COMPASS
-        choices = [word + suffix for suffix in ("", *(f"-{n}" for n in range(2, len(groups) + 1))) for word in words]
+        choices = [
+            word + suffix for suffix in ("", *(f"-{n}" for n in range(2, len(groups) + 1))) for word in words
+        ]
         turn = np.arange(len(choices)) * np.pi / 4
         cost = np.degrees(np.arccos(np.clip(bearings @ [np.cos(turn), np.sin(turn)], -1, 1)))
         cost += np.arange(len(choices)) % 2 * 20 + np.arange(len(choices)) // 8 * 60  # plain words first
         for arm in previous:
             if arm.name in choices:
                 was = unit(transform(self.ground, arm.position) - self._middle)
-                cost[dot(unit(ends - self._middle), was) > np.cos(np.radians(25)), choices.index(arm.name)] -= 360
+                cost[
+                    dot(unit(ends - self._middle), was) > np.cos(np.radians(25)), choices.index(arm.name)
+                ] -= 360
         names = [choices[column] for column in linear_sum_assignment(cost)[1]]
 
         for name, group in zip(names, groups, strict=True):
@@ -79,7 +82,9 @@ class Layout:
             parallel = dot(*(unit(line.points[-1] - line.points[0]) for line in (first, second))) > 0.7
             return float(lengths(first.points[-1] - second.points[-1])) if parallel else 1e6
 
-        cost = np.array([[apart(a, b) for b in outbound] for a in inbound]).reshape(len(inbound), len(outbound))
+        cost = np.array([[apart(a, b) for b in outbound] for a in inbound]).reshape(
+            len(inbound), len(outbound)
+        )
         paired = {b: a for a, b in zip(*linear_sum_assignment(cost), strict=True) if cost[a, b] < 45}
         for b, side in enumerate(outbound):
             if b in paired:
@@ -94,8 +99,9 @@ class Layout:
             line = lane.centre if lane.side.inbound else Line(lane.centre.points[::-1])
             centre = line.between(0, line.length, SPACING)
             half = line.normals[line.nearest(centre)] * LANE_WIDTH / 2
-            lines = (to_source(self.ground, points) for points in (centre, centre + half, centre - half))
-            lanes.append(Lane(name, name.partition(" ")[0], lane.side.inbound, *lines, self._speeds(centre)))
+            middle, left, right = (to_source(self.ground, centre + side * half) for side in (0, 1, -1))
+            speeds = self._speeds(centre)
+            lanes.append(Lane(name, arm_of(name), lane.side.inbound, middle, left, right, speeds))
         return lanes
 
     def routes(self) -> list[Route]:
@@ -143,14 +149,17 @@ class Layout:
 
     def _speeds(self, centre: Floats) -> list[float]:
         """How fast unhindered vehicles drive around each point; 0 where too few were seen to say."""
-        nearby = (self.steps[rows, 2] for rows in self._steps.query_ball_point(centre, 12.0))
-        return [round(float(np.percentile(speeds, 97)), 1) if len(speeds) >= 30 else 0.0 for speeds in nearby]
+        x, y, speed = self.steps.T
+        nearby = (speed[(x - a) ** 2 + (y - b) ** 2 < 12.0**2] for a, b in centre.tolist())
+        return [round(float(seen[int(0.97 * len(seen))]), 1) if len(seen) >= 30 else 0.0 for seen in nearby]
 
 
 def box_outline(ground: Floats, routes: list[Route]) -> list[Point]:
     """The area that the routes enclose, seen from its middle, so that corners cut inwards."""
     lines = [Line(transform(ground, route.centre)) for route in routes]
-    edges = np.concatenate([line.points + side * LANE_WIDTH / 2 * line.normals for line in lines for side in (-1, 1)])
+    edges = np.concatenate(
+        [line.points + side * LANE_WIDTH / 2 * line.normals for line in lines for side in (-1, 1)]
+    )
     middle = np.mean([line.points[end] for line in lines for end in (0, -1)], axis=0)
     spokes = edges - middle
     # Sectors are counted from the farthest point, so that they turn with the junction.

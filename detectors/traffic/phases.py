@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from detectors.traffic.events import Findings
 from detectors.traffic.hmm import CHANGE_TICKS, SignalModel
 from detectors.traffic.itemsets import closed_itemsets
-from detectors.traffic.rules import Phase, Route, Signal
+from detectors.traffic.rules import MOST_PHASES, Phase, Route, Signal
 from detectors.traffic.sampling import TICK
 from tracking.tracks import Floats, Integers
 
 IN_BOX_TICKS = 8  # a vehicle counts for this long after it enters; one that waits to turn would blur phases
 LONGEST_LULL = 240  # ticks; a longer stretch with nothing in it is cut to this
-MOST_PHASES = 10
 LOOSE, STEADY = 0.5, 0.08  # least spread of a phase's length, as a share of it
 
 
@@ -38,7 +37,7 @@ def mine_signal(findings: Findings, routes: list[Route]) -> Signal | None:
     if not findings.transactions:
         return None
     activity = _tabulate(findings, routes)
-    # Whether there is a cycle is settled first with loose timing: a model of steady timing would find one anywhere.
+    # Loose timing first, to settle whether there is a cycle: steady timing would find one anywhere.
     phases, parts = _fit(activity, _first_guess(activity, _movements_that_go_together(activity)), LOOSE)
     if len(phases) < 2 or not _cycle_seconds(parts // 2) or not _stops_everyone(phases, routes):
         return None
@@ -65,11 +64,13 @@ def _fit(activity: Activity, phases: list[Phase], least_spread: float) -> tuple[
 
 
 def _anchored(parts: Integers, activity: Activity, going: NDArray[np.bool_]) -> Integers:
-    """Start each phase as its first waiting vehicle goes. Viterbi puts a change anywhere in the quiet before that."""
+    """Start each phase as its first waiting vehicle goes, not anywhere in the quiet before that."""
     sequence, starts = _runs(parts // 2)
     parts = parts.copy()
     set_off = activity.entering * np.roll(activity.waiting, 4, axis=0)
-    for old, new, start, end in zip(sequence, sequence[1:], starts[1:], [*starts[2:], len(parts)], strict=False):
+    for old, new, start, end in zip(
+        sequence, sequence[1:], starts[1:], [*starts[2:], len(parts)], strict=False
+    ):
         released = going[new] & ~going[old]
         first = start + activity.entering[start:end, released].any(axis=1).argmax() - 1
         if first > start and set_off[first + 1, released].any():
@@ -95,7 +96,7 @@ def _tabulate(findings: Findings, routes: list[Route]) -> Activity:
     for window in sorted(findings.sequence_windows, key=lambda window: window.start):
         if window.route in index:
             route = index[window.route]
-            row = rows[min(np.searchsorted(ticks, window.start // TICK), len(rows) - 1)]
+            row = rows[np.searchsorted(ticks[:-1], window.start // TICK)]
             lane = routes[route].entry
             route_entering[row, route] += 1
             # Whoever enters next from a lane is the one who was waiting in it.
@@ -108,7 +109,9 @@ def _movements_that_go_together(activity: Activity) -> list[set[str]]:
     """Light traffic shows one phase as several itemsets, so join those that hold no pair that takes turns."""
     movements = sorted({route.movement for route in activity.routes})
     belongs = np.array([[route.movement == name for name in movements] for route in activity.routes])
-    entered = np.cumsum(np.vstack((np.zeros((IN_BOX_TICKS, len(movements))), activity.route_entering @ belongs)), 0)
+    entered = np.cumsum(
+        np.vstack((np.zeros((IN_BOX_TICKS, len(movements))), activity.route_entering @ belongs)), 0
+    )
     present = entered[IN_BOX_TICKS:] > entered[:-IN_BOX_TICKS]
     present = present[present.any(axis=1)]
     if not len(present):
@@ -119,12 +122,18 @@ def _movements_that_go_together(activity: Activity) -> list[set[str]]:
         (movements[a], movements[b])
         for a, b in np.argwhere((together < 0.3 * by_chance) & (by_chance > IN_BOX_TICKS))
     }
-    transactions = ([name for name, here in zip(movements, row, strict=True) if here] for row in present.tolist())
+    transactions = (
+        [name for name, here in zip(movements, row, strict=True) if here] for row in present.tolist()
+    )
     itemsets = closed_itemsets(transactions, max(IN_BOX_TICKS, len(present) // 200))
 
     groups: list[set[str]] = []
     for itemset in sorted(itemsets, key=lambda items: (len(items) == 1, -itemsets[items])):
-        fits = [group for group in [*groups, set()] if not take_turns & {(a, b) for a in itemset | group for b in itemset}]
+        fits = [
+            group
+            for group in [*groups, set()]
+            if not take_turns & {(a, b) for a in itemset | group for b in itemset}
+        ]
         if fits and not any(itemset <= group for group in groups):
             group = max(fits, key=lambda group: len(group & itemset))
             if not group:
@@ -150,14 +159,18 @@ def _estimate(activity: Activity, parts: Integers, count: int, least_spread: flo
     ticks = member.sum(axis=1, keepdims=True)
 
     # A short phase is drawn towards the lane's overall rate, so that a lane with few entries says little.
-    lane_rates = (member @ activity.entering + 0.2) / (ticks + 0.2 / np.maximum(activity.entering.mean(axis=0), 1e-9))
+    lane_rates = (member @ activity.entering + 0.2) / (
+        ticks + 0.2 / np.maximum(activity.entering.mean(axis=0), 1e-9)
+    )
     entering = np.maximum(lane_rates / lane_rates.max(axis=0), 0.003).round(4)
     entries, waits = (member @ counts for counts in (activity.route_entering, activity.route_waiting))
     rates = entries / np.maximum(ticks, 1)
     expected = rates.max(axis=0) * ticks
     same_lane = np.array([[a.entry == b.entry for a in activity.routes] for b in activity.routes])
     # A route too rare to speak for itself is held when the rest of its lane is.
-    held = _held(entries, waits, expected) | ((entries == 0) & _held(entries @ same_lane, waits @ same_lane, expected @ same_lane))
+    held = _held(entries, waits, expected) | (
+        (entries == 0) & _held(entries @ same_lane, waits @ same_lane, expected @ same_lane)
+    )
 
     sequence, starts = _runs(parts // 2)
     lengths = np.diff(starts, append=len(parts)) * TICK
@@ -165,17 +178,23 @@ def _estimate(activity: Activity, parts: Integers, count: int, least_spread: flo
     phases = []
     for i in range(count):
         runs = max(np.sum(sequence == i), 1)
-        short, usual, long = np.percentile(lengths[sequence == i], [10, 50, 90]) if i in sequence else (0, 0, 0)
+        short, usual, long = (
+            np.percentile(lengths[sequence == i], [10, 50, 90]) if i in sequence else (0, 0, 0)
+        )
         going = (rates[i] > 0.15 * rates.max(axis=0)) & ~held[i]
         phases.append(
             Phase(
                 name=f"phase {i + 1}",
-                movements=sorted({route.movement for route, goes in zip(activity.routes, going, strict=True) if goes}),
+                movements=sorted(
+                    {route.movement for route, goes in zip(activity.routes, going, strict=True) if goes}
+                ),
                 seconds=round(float(usual), 1),
                 spread=round(float(max((long - short) / 2.5, least_spread * usual)), 1),
                 held=[route.name for route, stays in zip(activity.routes, held[i], strict=True) if stays],
                 followed_by={
-                    f"phase {j + 1}": round(max(follows[i, j] / float(runs), 0.01), 3) for j in range(count) if j != i
+                    f"phase {j + 1}": round(max(follows[i, j] / float(runs), 0.01), 3)
+                    for j in range(count)
+                    if j != i
                 },
                 entering=dict(zip(activity.lanes, entering[i].tolist(), strict=True)),
             )
@@ -195,7 +214,9 @@ def _spare_phase(phases: list[Phase], parts: Integers) -> int | None:
     time = np.bincount(parts // 2, minlength=len(phases))
     for i in np.argsort(time).tolist():
         others = [other for j, other in enumerate(phases) if j != i]
-        if runs[i] < 0.15 * runs.max() or any(set(phases[i].movements) <= set(other.movements) for other in others):
+        if runs[i] < 0.15 * runs.max() or any(
+            set(phases[i].movements) <= set(other.movements) for other in others
+        ):
             return i
     return None
 
@@ -222,7 +243,9 @@ def _cycle_seconds(phase_of_tick: Integers) -> float | None:
 def _stops_everyone(phases: list[Phase], routes: list[Route]) -> bool:
     """A signal holds most traffic at some time. A major road at a priority junction is never held."""
     held = {name for phase in phases for name in phase.held}
-    return sum(route.vehicles for route in routes if route.name in held) > 0.6 * sum(r.vehicles for r in routes)
+    return sum(route.vehicles for route in routes if route.name in held) > 0.6 * sum(
+        r.vehicles for r in routes
+    )
 
 
 def _in_running_order(phases: list[Phase], routes: list[Route]) -> list[Phase]:

@@ -5,6 +5,7 @@ from detectors.traffic.incidents import Incidents
 from detectors.traffic.names import BOX
 from detectors.traffic.road_users import Oddity, RoadUser, Roster
 from detectors.traffic.rules import Rules
+from detectors.traffic.sampling import TICK
 from detectors.traffic.sentences import Sentences
 from detectors.traffic.zones import BESIDE, BEYOND, Station
 
@@ -13,6 +14,7 @@ CONVINCING_SAMPLES = 3  # a tracker that swaps two vehicles makes one or two wil
 TOO_FAST = 1.45  # times the speed that 97% stay under
 # Seconds that a vehicle may stand with nothing ahead of it, where no longer stops are usual.
 PATIENCE_ON_EXIT, PATIENCE_IN_BOX, PATIENCE_ON_APPROACH = 12.0, 60.0, 240.0
+LOOK_AROUND_TICKS = 2  # a look for what holds a vehicle up costs more than the rest of its tick
 QUEUE_GAP = 16.0  # metres, from the middle of a car to the middle of the lorry ahead
 
 
@@ -69,7 +71,7 @@ class PointLevel:
         if station.outbound:
             least = PATIENCE_ON_EXIT
         seconds = now.time - user.held_up_at
-        if seconds < least / 6:  # too early to be worth a look around
+        if seconds < least / 6 or now.time // TICK % LOOK_AROUND_TICKS:
             return
         limit = max(least, 2 * self._rules.usual_dwell.get(zone, 0))
         if user.excluded:
@@ -78,7 +80,9 @@ class PointLevel:
             user.held_up_at = now.time
         elif seconds >= limit * self._patience:
             explanation = self._sentences.stopped(user, zone, seconds, limit)
-            self._report(user, Oddity("stopped", user.held_up_at), zone, station, seconds / limit, explanation)
+            self._report(
+                user, Oddity("stopped", user.held_up_at), zone, station, seconds / limit, explanation
+            )
 
     def release(self, user: RoadUser, station: Station) -> None:
         """Note the lanes whose last vehicle left slowly: a queue may begin just out of view."""
@@ -96,10 +100,10 @@ class PointLevel:
         x, y = (station.direction_x, station.direction_y) if in_lane else (user.heading_x, user.heading_y)
         for other in self._roster.users.values():
             dx, dy = other.now.x - user.now.x, other.now.y - user.now.y
-            ahead, aside = dx * x + dy * y, abs(dx * y - dy * x)
-            reach = 2.2 if in_lane and other.now.kind != "pedestrian" else 6
-            if 0 < ahead < QUEUE_GAP and aside < reach and other.speed < 4:
-                return True
+            if 0 < dx * x + dy * y < QUEUE_GAP and other.speed < 4:
+                reach = 2.2 if in_lane and other.now.kind != "pedestrian" else 6
+                if abs(dx * y - dy * x) < reach:
+                    return True
         return False
 
     def _report(

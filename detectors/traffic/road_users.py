@@ -94,7 +94,8 @@ class RoadUser(Struct):
         before, self.now = self.now, sample
         x, y, time = self.path[-1]
         dx, dy = sample.x - x, sample.y - y
-        speed = hypot(sample.x - before.x, sample.y - before.y) / max(sample.time - before.time, 0.1)
+        seconds = sample.time - before.time
+        speed = hypot(sample.x - before.x, sample.y - before.y) / (seconds if seconds > 0.1 else 0.1)
         self.slowing, self.speed = speed < self.speed, speed
         step = hypot(dx, dy)
         if step < STEP:
@@ -138,12 +139,15 @@ class Roster(Struct):
 
     def update(self, samples: Iterable[Sample]) -> list[RoadUser]:
         """Take one tick's samples and return those seen. A new track waits a tick to show its direction."""
-        seen, arrivals = [], []
+        seen: list[RoadUser] = []
+        arrivals: list[RoadUser] = []
         for sample in samples:
             user = self.users.get(sample.track_id)
             if user is None:
                 path = [(sample.x, sample.y, sample.time)]
-                self.users[sample.track_id] = RoadUser(sample.track_id, sample.time, sample, path, sample.station)
+                self.users[sample.track_id] = RoadUser(
+                    sample.track_id, sample.time, sample, path, sample.station
+                )
             else:
                 user.move_to(sample)
                 (seen if user.confirmed else arrivals).append(user)

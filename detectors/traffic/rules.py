@@ -1,16 +1,23 @@
 """The rules of one junction: the content of `rules.json`. Points are in the source's coordinates."""
 
 import hashlib
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Struct
+import numpy as np
+from msgspec import Meta, Struct
 
 from detectors.anomaly import Point
-from detectors.traffic.site import Site
+from detectors.traffic.names import movement_name, route_name
+from detectors.traffic.site import Outline, Site
 from tracking.errors import InputError
 
+FORMAT = 1
 MAXIMUM_RULES_BYTES = 8 * 2**20
+MOST_WAYS = 200  # lanes, and as many routes
+MOST_PHASES = 10
+LONGEST_WAY = 5000  # metres
 
 
 class Arm(Struct, frozen=True):
@@ -54,19 +61,19 @@ class Phase(Struct, frozen=True):
     held: list[str] = []
     """Routes that may not enter."""
     followed_by: dict[str, float] = {}
-    entering: dict[str, float] = {}
+    entering: dict[str, Annotated[float, Meta(gt=0, le=1)]] = {}
     """How often a vehicle enters from each lane, as a share of how often it does in the lane's best phase."""
 
 
 class Signal(Struct, frozen=True):
-    phases: list[Phase]
+    phases: Annotated[list[Phase], Meta(min_length=2, max_length=MOST_PHASES)]
     cycle_seconds: float
 
 
 class Basis(Struct, frozen=True):
     """The traffic that the rules rest on."""
 
-    vehicles: int
+    vehicles: Annotated[int, Meta(gt=0)]
     start: float
     end: float
     provisional: bool
@@ -82,9 +89,9 @@ class Rules(Struct, frozen=True, kw_only=True):
     """Whether y grows downwards, as in a picture."""
     site: Site
     arms: list[Arm]
-    lanes: list[Lane]
-    box: list[Point]
-    routes: list[Route]
+    lanes: Annotated[list[Lane], Meta(max_length=MOST_WAYS)]
+    box: Outline
+    routes: Annotated[list[Route], Meta(min_length=1, max_length=MOST_WAYS)]
     signal: Signal | None
     """None where no phases were found."""
     ground: list[tuple[float, float, float]] = []
@@ -113,6 +120,31 @@ class Rules(Struct, frozen=True, kw_only=True):
         parts = (part.partition(" ") for part in name.split(">"))
         return ">".join(self.site.names.get(arm, arm) + space + rest for arm, space, rest in parts)
 
+    def resolve(self, written: Iterable[str]) -> dict[str, str]:
+        """The movement or route that each name means, in our words or the engineer's. Others are left out."""
+        entries, exits = ([lane.name for lane in self.lanes if lane.inbound == way] for way in (True, False))
+        names = [
+            make(entry, exit) for entry in entries for exit in exits for make in (movement_name, route_name)
+        ]
+        meanings = {_plain(spelling(name)): name for spelling in (self.label, str) for name in names}
+        return {name: meanings[_plain(name)] for name in written if _plain(name) in meanings}
+
+    def unmatched(self) -> list[str]:
+        """The corrections that name nothing here, and so do nothing."""
+        named = {arm.name for arm in self.arms} | {
+            phase.name for phase in (self.signal.phases if self.signal else [])
+        }
+        written = [
+            *(name for name in self.site.names if name not in named),
+            *self.site.accept,
+            *self.site.forbid,
+        ]
+        return sorted(set(written) - self.resolve(written).keys())
+
+
+def _plain(name: str) -> str:
+    return "".join(name.casefold().split())
+
 
 def revise(rules: Rules, site: Site) -> Rules:
     """The same learning under other corrections, as a new version."""
@@ -129,6 +161,39 @@ def decode_rules(text: bytes) -> Rules:
     if len(text) > MAXIMUM_RULES_BYTES:
         raise InputError(f"larger than {MAXIMUM_RULES_BYTES >> 20} MB, the limit for a rules file")
     try:
-        return msgspec.json.decode(text, type=Rules)
-    except msgspec.DecodeError as error:
+        if (written := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+            raise InputError(
+                f"rules of format {written} need a later Oddlane; this one reads format {FORMAT}"
+            )
+        rules = msgspec.json.decode(text, type=Rules)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"not a rules file: {error}") from error
+    if fault := next(_faults(rules), None):
+        raise InputError(f"damaged rules: {fault}")
+    return rules
+
+
+class _Header(Struct):
+    format: int
+
+
+def _faults(rules: Rules) -> Iterator[str]:
+    """What an edit by hand may have broken, in the order in which the checks lean on each other."""
+    lanes = {lane.name: lane.inbound for lane in rules.lanes}
+    if len(rules.ground) != 3 or not np.linalg.det(rules.ground):
+        yield "`ground` is not a homography"
+    for route in rules.routes:
+        if (lanes.get(route.entry), lanes.get(route.exit)) != (True, False):
+            yield f"route {route.name} does not lead from an inbound lane to an outbound one"
+    for ways in (rules.lanes, rules.routes):
+        for way in ways:
+            if len(way.speeds) != len(way.centre) or len(set(way.centre)) < 2:
+                yield f"{way.name} needs two or more points, each with a speed"
+            mapped = np.column_stack((way.centre, np.ones(len(way.centre)))) @ np.transpose(rules.ground)
+            if not abs(np.diff(mapped[:, :2] / mapped[:, 2:], axis=0)).sum() < LONGEST_WAY:
+                yield f"{way.name} is over the limit of {LONGEST_WAY} m"
+    phases = rules.signal.phases if rules.signal else []
+    for phase in phases:
+        followed = sum(phase.followed_by.get(other.name, 0) for other in phases) > 0
+        if not followed or phase.entering.keys() != phases[0].entering.keys():
+            yield f"{phase.name} needs a phase to follow it, and an entry rate for each lane"

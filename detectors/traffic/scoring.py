@@ -86,4 +86,6 @@ class Levels:
         self._incidents.release(user)
         if user.travels:
             passage = user.passage
-            found.journeys.append(Journey(user.id, user.start, user.now.time, user.now.kind, passage.movement, passage.route))
+            found.journeys.append(
+                Journey(user.id, user.start, user.now.time, user.now.kind, passage.movement, passage.route)
+            )

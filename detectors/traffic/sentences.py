@@ -1,15 +1,18 @@
 """Each anomaly in words: what happened, and what is usual there."""
 
+import re
 from math import dist
+
+import numpy as np
 
 from detectors.traffic.geometry import transform
 from detectors.traffic.ground import calibrated_ground
-from detectors.traffic.names import BOX, arm_of, is_outbound, movement_name, route_name
+from detectors.traffic.names import BOX, arm_of, is_outbound, route_name
 from detectors.traffic.road_users import RoadUser
-from detectors.traffic.rules import Route, Rules
+from detectors.traffic.rules import Phase, Route, Rules
 from detectors.traffic.zones import BESIDE, Station
 
-import numpy as np
+RUN_PREFIX = re.compile(r"^[0-9a-f]{8}-(?=\d+$)")  # keeps a live camera's ids apart across restarts
 
 
 class Sentences:
@@ -19,7 +22,8 @@ class Sentences:
         self._routes = {route.name: route for route in rules.routes}
 
     def who(self, user: RoadUser) -> str:
-        return f"{'cyclist' if user.now.kind == 'bicycle' else user.now.kind} {user.now.track_id}"
+        kind = "cyclist" if user.now.kind == "bicycle" else user.now.kind
+        return f"{kind} {RUN_PREFIX.sub('', user.now.track_id)}"
 
     def _subject(self, user: RoadUser) -> str:
         who = self.who(user)
@@ -41,7 +45,10 @@ class Sentences:
 
     def wrong_way(self, user: RoadUser, zone: str, station: Station) -> str:
         usual = "towards" if station.inbound else "away from"
-        return f"{self._subject(user)} drove the wrong way in {self.place(zone)}, where traffic runs {usual} the junction."
+        return (
+            f"{self._subject(user)} drove the wrong way in {self.place(zone)}, "
+            f"where traffic runs {usual} the junction."
+        )
 
     def off_road(self, user: RoadUser, zone: str, station: Station) -> str:
         beside = self.place(zone.removeprefix(BESIDE))
@@ -66,26 +73,29 @@ class Sentences:
         )
 
     def route(self, user: RoadUser, kind: str, entry: str, exit: str, usual: Route | None) -> str:
-        rules, subject, way = self._rules, self._subject(user), self._way(entry, exit)
-        took = rules.rare_routes.get(route_name(entry, exit), 0)
-        seen = f"of {rules.basis.vehicles:,} vehicles seen while learning, {took or 'none'} did so from that lane"
+        subject, way = self._subject(user), self._way(entry, exit)
+        lanes = f"from {self.place(entry)} to {self.place(exit)}"
+        took = self._rules.rare_routes.get(route_name(entry, exit)) or "none"
+        seen = f"of {self._rules.basis.vehicles:,} vehicles seen while learning, {took} did so from that lane"
         if kind == "forbidden_route":
-            return f"{subject} went from {self.place(entry)} to {self.place(exit)}, which is marked as forbidden."
+            return f"{subject} went {lanes}, which is marked as forbidden."
         if kind == "u_turn":
             return f"{subject} made a U-turn on the {self._arm(entry)} arm; {seen}."
-        if usual is None or usual.movement != movement_name(entry, exit):
+        if kind == "unusual_turn" or usual is None:
             return f"{subject} went {way}, which is not a usual movement; {seen}."
         if kind == "wrong_lane_turn":
-            return f"{subject} went {way} out of {self.place(entry)}; that movement is usually made from {self.place(usual.entry)}."
+            return (
+                f"{subject} went {way} out of {self.place(entry)}; "
+                f"that movement is usually made from {self.place(usual.entry)}."
+            )
         return (
-            f"{subject} changed lane in the junction box, from {self.place(entry)} to {self.place(exit)}; "
+            f"{subject} changed lane in the junction box, {lanes}; "
             f"traffic from that lane usually leaves by {self.place(usual.exit)}."
         )
 
     def against_signal(self, user: RoadUser, phase: int, other: str, encroachment: float | None) -> str:
         assert self._rules.signal and user.passage.entry
         green = self._rules.signal.phases[phase]
-        arms = " and ".join(dict.fromkeys(self._rules.label(name.partition(">")[0]) for name in green.movements))
         if encroachment is None:
             meeting = f"{other} was moving through the junction"
         else:
@@ -93,11 +103,20 @@ class Sentences:
             meeting = f"it and {other} passed the same spot {when}"
         return (
             f"{self._subject(user)} entered from {self.place(user.passage.entry)} against the signal, during "
-            f"{self._rules.label(green.name)} (green for {arms}), when traffic going its way waits; {meeting}."
+            f"{self._rules.label(green.name)} (green for {self._going(green, user.passage.entry)}), "
+            f"when traffic going its way waits; {meeting}."
         )
 
+    def _going(self, green: Phase, held_lane: str) -> str:
+        """The arms that have the green, or their movements where the held lane's own arm is among them."""
+        ways = [movement.split(">") for movement in green.movements]
+        if any(origin == arm_of(held_lane) for origin, _ in ways):
+            return ", ".join(f"{self._arm(origin)} to {self._arm(goal)}" for origin, goal in ways)
+        return " and ".join(dict.fromkeys(self._arm(origin) for origin, _ in ways))
+
     def off_trail(self, user: RoadUser, kind: str, zone: str) -> str:
+        subject, place = self._subject(user), self.place(zone)
         people = "cyclists" if user.now.kind == "bicycle" else "pedestrians"
         if kind == "wrong_way":
-            return f"{self._subject(user)} rode against the traffic in {self.place(zone)}, which {people} seldom do there."
-        return f"{self._subject(user)} was in the carriageway in {self.place(zone)}, away from where {people} usually go."
+            return f"{subject} rode against the traffic in {place}, which {people} seldom do there."
+        return f"{subject} was in the carriageway in {place}, away from where {people} usually go."

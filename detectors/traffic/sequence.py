@@ -22,6 +22,7 @@ COMMITTED = 5.0  # metres past the stop line; short of it, a slow or braking veh
 PULLING_AWAY, SAILING_THROUGH = 1.8, 6.0  # m/s
 OFF_ROUTE = 4.0  # metres
 CLEARLY_APART = 2.5  # metres from a route, three quarters of the way to the next lane
+LANES_BLUR = 0.6  # metres of wander from which single samples fall in the wrong lane
 CLEARLY_FURTHER = 3.0  # metres, summed over samples, by which a route must fit worse to be ruled out
 
 
@@ -36,6 +37,8 @@ class SequenceLevel:
         self._sentences = Sentences(rules)
         self._window = WINDOW * rules.site.patience
         self._routes = {route.name: route for route in rules.routes}
+        self._rulings = dict.fromkeys(rules.resolve(rules.site.accept).values(), True)
+        self._rulings |= dict.fromkeys(rules.resolve(rules.site.forbid).values(), False)
         self._routes_from: dict[str, list[str]] = defaultdict(list)
         self._routes_of: dict[str, list[Route]] = defaultdict(list)
         for route in rules.routes:
@@ -86,7 +89,9 @@ class SequenceLevel:
     def _enter(self, user: RoadUser) -> None:
         passage = user.passage
         *_, (passage.entry, at_line) = passage.approach.items()
-        passage.approach = {lane: left for lane, left in passage.approach.items() if left >= at_line - self._window}
+        passage.approach = {
+            lane: left for lane, left in passage.approach.items() if left >= at_line - self._window
+        }
         passage.entered = user.now.time
         passage.routes = [route for lane in passage.approach for route in self._routes_from[lane]]
         passage.strayed = dict.fromkeys(passage.routes, 0.0)
@@ -97,7 +102,9 @@ class SequenceLevel:
         for route, distance in distances.items():
             passage.strayed[route] += distance
         enough = min(passage.strayed.values(), default=0) + CLEARLY_FURTHER
-        passage.routes = [r for r, distance in distances.items() if distance < OFF_ROUTE and passage.strayed[r] < enough]
+        passage.routes = [
+            r for r, distance in distances.items() if distance < OFF_ROUTE and passage.strayed[r] < enough
+        ]
 
     def _leave(self, user: RoadUser, lane: str, found: Findings) -> None:
         passage = user.passage
@@ -131,7 +138,9 @@ class SequenceLevel:
         passage = user.passage
         path = user.path_since(max(passage.approach.values()) - self._window)
         if passage.exits:
-            path = path[travelled(path) < passage.exited_at - max(passage.approach.values()) + 3 * self._window]
+            path = path[
+                travelled(path) < passage.exited_at - max(passage.approach.values()) + 3 * self._window
+            ]
 
         def misfit(route: Route) -> float:
             line = self._zones.whole_routes[route.name].points
@@ -140,11 +149,12 @@ class SequenceLevel:
         return min(routes, key=misfit)
 
     def _is_lawful(self, entry: str, exit: str) -> bool:
-        site, route = self._rules.site, route_name(entry, exit)
-        for name in (route, movement_name(entry, exit)):
-            if name in site.forbid or name in site.accept:
-                return name not in site.forbid
-        return route in self._routes
+        ruling = self._ruling(entry, exit)
+        return route_name(entry, exit) in self._routes if ruling is None else ruling
+
+    def _ruling(self, entry: str, exit: str) -> bool | None:
+        """Whether the engineer allows the route or else its movement; None if nothing was said."""
+        return self._rulings.get(route_name(entry, exit), self._rulings.get(movement_name(entry, exit)))
 
     def release(self, user: RoadUser, found: Findings) -> None:
         """Settle what can be said of a vehicle that is no longer seen."""
@@ -155,7 +165,8 @@ class SequenceLevel:
             route = self._routes[min(passage.routes, key=passage.strayed.__getitem__)]
             if self._zones.stations[user.now.station].along > 2 * COMMITTED:
                 passage.route, passage.movement = route.name, route.movement
-        if passage.route in self._routes and len(routes := self._routes_of[passage.movement or ""]) > 1:
+        taken = self._routes.get(passage.route or "")
+        if taken and taken.wander > LANES_BLUR and len(routes := self._routes_of[taken.movement]) > 1:
             passage.route = self._best_fit(user, routes).name
 
     def _judge(self, user: RoadUser, found: Findings) -> None:
@@ -163,7 +174,11 @@ class SequenceLevel:
         assert passage.entry
         lawful = self._usual_lanes(passage) or self._borderline(user)
         entry, exit = lawful or (passage.entry, passage.exits[0])
-        passage.finished, passage.route, passage.movement = True, route_name(entry, exit), movement_name(entry, exit)
+        passage.finished, passage.route, passage.movement = (
+            True,
+            route_name(entry, exit),
+            movement_name(entry, exit),
+        )
         if user.excluded or user.now.kind in VULNERABLE:
             return
         zones = [*passage.approach, BOX, *passage.exits]
@@ -171,17 +186,18 @@ class SequenceLevel:
         matched = passage.route if lawful else usual.name if usual else None
         distance = edit_distance(zones, [usual.entry, BOX, usual.exit] if usual else [entry, BOX, exit])
         found.sequence_windows.append(
-            SequenceWindow(user.now.track_id, passage.entered, user.now.time, zones, matched, distance, bool(lawful))
+            SequenceWindow(
+                user.now.track_id, passage.entered, user.now.time, zones, matched, distance, bool(lawful)
+            )
         )
         if not lawful and self._is_known_to_be_rare(entry, exit):
             self._report(user, entry, exit, usual)
 
     def _is_known_to_be_rare(self, entry: str, exit: str) -> bool:
-        """Enough vehicles were seen in the lane to say that few of them go this way, or the engineer says so."""
+        """Enough were seen in the lane to say that few of them go this way, or the engineer says so."""
         rules, route = self._rules, route_name(entry, exit)
         from_lane = sum(self._routes[name].vehicles for name in self._routes_from[entry])
-        forbidden = {route, movement_name(entry, exit)} & set(rules.site.forbid)
-        return bool(forbidden) or is_rare(rules.rare_routes.get(route, 0), from_lane)
+        return self._ruling(entry, exit) is False or is_rare(rules.rare_routes.get(route, 0), from_lane)
 
     def _nearest_route(self, entry: str, exit: str) -> Route | None:
         """By edit distance, preferring the same movement and then the same entry."""
@@ -198,7 +214,7 @@ class SequenceLevel:
 
     def _report(self, user: RoadUser, entry: str, exit: str, usual: Route | None) -> None:
         route, movement = route_name(entry, exit), movement_name(entry, exit)
-        if {route, movement} & set(self._rules.site.forbid):
+        if self._ruling(entry, exit) is False:
             kind = "forbidden_route"
         elif arm_of(entry) == arm_of(exit):
             kind = "u_turn"

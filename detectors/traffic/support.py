@@ -14,8 +14,8 @@ class TooFewVehicles(InputError):
         self.seen, self.needed = seen, max(MINIMUM_VEHICLES, 2 * seen if message else 0)
         super().__init__(
             message
-            or f"Too little traffic to learn from: {seen} moving vehicles seen, and about {MINIMUM_VEHICLES} are "
-            f"needed for provisional rules ({SETTLED_VEHICLES} for settled ones)."
+            or f"Too little traffic to learn from: {seen} moving vehicles seen, and about {MINIMUM_VEHICLES} "
+            f"are needed for provisional rules ({SETTLED_VEHICLES} for settled ones)."
         )
 
 
@@ -28,5 +28,5 @@ def support(vehicles: int) -> int:
 
 
 def is_rare(took: int, others: int) -> bool:
-    """Whether the share that takes a way is small even at its upper bound, which is some three vehicles more."""
+    """Whether a way's share is small even at its upper bound, which is some three vehicles more."""
     return took + 3 <= 0.2 * (took + others)

@@ -1,4 +1,4 @@
-"""Pedestrians and cyclists keep to no lanes, so their rules are the steps that a usual number of them take."""
+"""Pedestrians and cyclists keep to no lanes, so their rules are the steps that enough of them take."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -32,7 +32,9 @@ def mine_trails(paths: list[Floats], ground: Floats) -> list[tuple[Point, Point]
     tree = KDTree(np.hstack((points, 2 * directions)))
     covered, kept = np.zeros(len(points), bool), []
     for step in range(len(points)):
-        if not covered[step] and len(set(owner[tree.query_ball_point(tree.data[step], 2.5)])) > support(len(paths)):
+        if not covered[step] and len(set(owner[tree.query_ball_point(tree.data[step], 2.5)])) > support(
+            len(paths)
+        ):
             covered[tree.query_ball_point(tree.data[step], 2.0)] = True
             kept.append(step)
     starts, ends = (to_source(ground, places) for places in (points[kept], (points + directions)[kept]))

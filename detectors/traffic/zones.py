@@ -47,19 +47,26 @@ class ZoneMap:
             points.append(line.at(along))
             directions.append(line.directions[1:])
             speeds = np.interp(along, travelled(centre), way.speeds)
-            kind = (way.name, way.name, way.inbound, not way.inbound) if isinstance(way, Lane) else (BOX, way.name, False, False)
+            kind = (
+                (way.name, way.name, way.inbound, not way.inbound)
+                if isinstance(way, Lane)
+                else (BOX, way.name, False, False)
+            )
             rows = np.column_stack((along, line.length - along, directions[-1], speeds)).tolist()
             self.stations += [Station(*kind, *row) for row in rows]
         self._points, self._directions = np.concatenate(points), np.concatenate(directions)
-        self._tree = KDTree(self._points)
+        self._tree = KDTree(self._points, leafsize=24)
         self.oncoming = self._oncoming_lanes()
         """For stations of an exit beside an approach, that approach's lane."""
         self.distance_to_route = {
-            route.name: abs(lines[route.name].project(self._points)[1]).astype(np.float32) for route in rules.routes
+            route.name: abs(lines[route.name].project(self._points)[1]).astype(np.float32)
+            for route in rules.routes
         }
         """From each station."""
         self.whole_routes = {
-            route.name: Line(np.concatenate([lines[name].points for name in (route.entry, route.name, route.exit)]))
+            route.name: Line(
+                np.concatenate([lines[name].points for name in (route.entry, route.name, route.exit)])
+            )
             for route in rules.routes
         }
         """Each route with the lanes that it joins."""
@@ -74,8 +81,7 @@ class ZoneMap:
         """The samples of whole ticks, and the tick of each."""
         samples = sample(tracks, self._site.masks)
         xy = transform(self.ground, samples.xy)
-        # Beyond a camera's horizon there is no ground.
-        xy = np.nan_to_num(xy, nan=1e6).clip(-1e6, 1e6)
+        xy = np.fmax(np.fmin(xy, 1e6), -1e6)  # at a camera's horizon there is no ground
         distance, station = self._tree.query(xy)
         away, direction = xy - self._points[station], self._directions[station]
         offset = abs(cross(direction, away))
@@ -84,7 +90,9 @@ class ZoneMap:
         far = np.flatnonzero(distance > VERGE)
         if len(far):
             far = far[~inside(self._box, xy[far])]
-            for row, overshoot in zip(far.tolist(), abs(dot(direction[far], away[far])).tolist(), strict=True):
+            for row, overshoot in zip(
+                far.tolist(), abs(dot(direction[far], away[far])).tolist(), strict=True
+            ):
                 areas[row] = BEYOND if overshoot > 2 else BESIDE + self.stations[station[row]].line
         for zone in self._site.zones:
             if zone.name != BOX:

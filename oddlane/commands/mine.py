@@ -1,5 +1,6 @@
 """`oddlane mine`: recordings, trajectory files or a stretch of the tracks topic to a rules file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ def mine(
     from detectors.traffic import mining
     from detectors.traffic.changes import describe_changes
     from detectors.traffic.rules import encode_rules
+    from detectors.traffic.site import Site
     from oddlane.inputs import read_inputs, read_rules
     from oddlane.site_files import read_site
     from oddlane.summary import caveats, describe_rules
@@ -50,9 +52,10 @@ def mine(
     if bool(inputs) == bool(camera) or (inputs and (since or until)):
         raise InputError("give either INPUT, or --camera with --since and --until if wanted")
     with new_file(out, force) as draft:
-        if previous is None and not camera and out.exists() and out.stat().st_size:
-            previous = out
         old = read_rules(previous) if previous else None
+        if not (previous or camera):
+            with suppress(InputError, FileNotFoundError):  # --force may also replace what is no rules file
+                old = read_rules(out)
         site = read_site(site_file) if site_file else None
         if camera:
             from oddlane.deployment.past import read_camera
@@ -63,6 +66,10 @@ def mine(
             tracks = trusted(read_inputs(inputs, **reading))
         rules = mining.mine(tracks, site, old)
         draft.write_bytes(encode_rules(rules))
-    changes = (describe_changes(old, rules) or ["Nothing has changed since the earlier rules."]) if old else []
+    changes = (
+        (describe_changes(old, rules) or ["Nothing has changed since the earlier rules."]) if old else []
+    )
+    if old and not site and old.site != Site():
+        changes.append("The earlier rules' names and corrections were kept.")
     for line in filter(None, [describe_rules(rules), caveats(rules), *changes, f"Written to {out}"]):
         click.echo(line)

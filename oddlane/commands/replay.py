@@ -13,9 +13,13 @@ from tracking.errors import InputError
 @click.command(epilog="Example: oddlane replay tuesday.mp4 --rules rules.json --out results")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @output_options("Folder for the results.")
-@click.option("--rules", "rules_file", type=click.Path(path_type=Path), help="Without it, INPUT is mined first.")
+@click.option(
+    "--rules", "rules_file", type=click.Path(path_type=Path), help="Without it, INPUT is mined first."
+)
 @site_option
-@click.option("--source", help="The camera's name, which is part of each anomaly's id. Default: INPUT's name.")
+@click.option(
+    "--source", help="The camera's name, which is part of each anomaly's id. Default: INPUT's name."
+)
 @click.option("--annotate", is_flag=True, help="Also write the video with tracks and anomalies drawn on it.")
 @table_options
 @video_options
@@ -42,5 +46,7 @@ def replay(
         site = read_site(site_file) if site_file else None
         batches = read_inputs(inputs, **reading)
         source = source or inputs[0].resolve().name.partition(".")[0]
-        replay_into(draft, source, batches, rules, site=site, videos=videos, annotate=annotate, fps=reading["fps"])
+        replay_into(
+            draft, source, batches, rules, site=site, videos=videos, annotate=annotate, fps=reading["fps"]
+        )
     click.echo(f"Report: {out / 'report.html'}")

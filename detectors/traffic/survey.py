@@ -1,0 +1,124 @@
+"""The first step of mining: the ground, the lanes and every way between them, as draft rules."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from detectors.traffic.flows import PATH_SPACING, find_sides
+from detectors.traffic.geometry import lengths, resample, transform
+from detectors.traffic.ground import calibrated_ground, estimate_ground, straighten
+from detectors.traffic.lanes import LANE_WIDTH, FoundLane, find_lanes, neighbouring_points
+from detectors.traffic.layout import Layout, box_outline
+from detectors.traffic.road_users import VULNERABLE, RoadUser, Roster, Sample
+from detectors.traffic.rules import Basis, Rules
+from detectors.traffic.sampling import TICK, Samples, sample
+from detectors.traffic.site import Site
+from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES, TooFewVehicles
+from detectors.traffic.trails import mine_trails
+from tracking.tracks import Floats, Tracks
+
+MOST_PATHS = 2500  # the cost of finding the sides grows with their square
+
+
+def count_vehicles(tracks: Tracks) -> int:
+    """How many vehicles there are to learn from."""
+    samples = sample(tracks)
+    ground = estimate_ground(samples)
+    return 0 if ground is None else len(_vehicles(_follow(tracks, samples, ground)))
+
+
+def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
+    samples = sample(tracks, site.masks)
+    ground = calibrated_ground(site.calibration) if site.calibration else estimate_ground(samples)
+    if ground is None:
+        raise TooFewVehicles(0)
+    users = _follow(tracks, samples, ground)
+    vehicles = _vehicles(users)
+    if len(vehicles) < MINIMUM_VEHICLES:
+        raise TooFewVehicles(len(vehicles))
+    chosen = [vehicles[i] for i in np.unique(np.linspace(0, len(vehicles) - 1, MOST_PATHS).astype(int))]
+
+    survey = _survey(chosen, ground, np.eye(3), site)
+    if not site.calibration and len(neighbours := neighbouring_points(survey.lanes)):
+        survey = _survey(chosen, ground, straighten(neighbours, LANE_WIDTH, survey.steps[:, :2]), site)
+    routes = []
+    if survey.lanes:
+        layout = Layout(survey.ground, survey.paths, survey.lanes, survey.steps)
+        y_down = tracks.picture is not None or layout.looks_like_a_picture
+        arms = layout.arms(y_down, previous.arms if previous else [])
+        routes = layout.routes()
+    if not routes:
+        raise TooFewVehicles(
+            len(vehicles), f"No lanes found: no two of the {len(vehicles)} vehicles seen drive alike."
+        )
+
+    trails = {}
+    for kind in sorted(VULNERABLE):
+        paths = [
+            transform(survey.correction, np.array(user.path)[:, :2])
+            for user in users
+            if user.now.kind == kind
+        ]
+        if steps := mine_trails(paths[:: 1 + len(paths) // MOST_PATHS], survey.ground):
+            trails[kind] = steps
+    return Rules(
+        format=1,
+        version="",
+        basis=Basis(len(vehicles), tracks.start, tracks.end, provisional=len(vehicles) < SETTLED_VEHICLES),
+        picture=tracks.picture,
+        y_down=y_down,
+        site=Site(masks=site.masks, zones=site.zones),
+        arms=arms,
+        lanes=layout.lanes(),
+        box=site.drawn_box or box_outline(survey.ground, routes),
+        routes=routes,
+        signal=None,
+        ground=[(a, b, c) for a, b, c in survey.ground.tolist()],
+        trails=trails,
+    )
+
+
+def _follow(tracks: Tracks, samples: Samples, ground: Floats) -> list[RoadUser]:
+    """Every road user that travels, with its broken tracks joined."""
+    roster, users = Roster(), []
+    rows = zip(
+        samples.track.tolist(), samples.time.tolist(), *transform(ground, samples.xy).T.tolist(), strict=True
+    )
+    points = (Sample(tracks.ids[track], tracks.classes[track], *rest) for track, *rest in rows)
+    for tick, together in groupby(zip(samples.tick.tolist(), points, strict=True), itemgetter(0)):
+        users += roster.expire(tick * TICK)
+        roster.update(map(itemgetter(1), together))
+    return [user for user in users + roster.expire(np.inf) if user.travels]
+
+
+def _vehicles(users: list[RoadUser]) -> list[RoadUser]:
+    return [user for user in users if user.now.kind not in VULNERABLE]
+
+
+@dataclass
+class Survey:
+    correction: Floats
+    ground: Floats
+    paths: list[Floats]
+    steps: Floats
+    lanes: list[FoundLane]
+
+
+def _survey(vehicles: list[RoadUser], ground: Floats, correction: Floats, site: Site) -> Survey:
+    ground = correction @ ground
+    timed = [np.array(user.path) for user in vehicles]
+    for path in timed:
+        path[:, :2] = transform(correction, path[:, :2])
+    reach = lengths(np.array([np.ptp(path[:, :2], axis=0) for path in timed]))
+    timed = [path for path, far in zip(timed, reach, strict=True) if far > 0.3 * np.percentile(reach, 80)]
+    paths = [resample(path[:, :2], PATH_SPACING) for path in timed]
+    stops, steps = [], []
+    for path in timed:
+        step = np.diff(path, axis=0)
+        stops.append(path[:-1, :2][step[:, 2] > 4])
+        steps.append(np.column_stack((path[1:, :2], lengths(step) / step[:, 2])))
+    box = site.drawn_box
+    lanes = find_lanes(find_sides(paths), stops, box and transform(ground, box).tolist())
+    return Survey(correction, ground, paths, np.concatenate(steps), lanes)

@@ -68,14 +68,18 @@ def fill(board, now):
 def time_views(folder):
     now, camera = time.time(), "camera=camera-0"
     review = "anomalies?drawings=true"
+
+    def filtered(query):
+        return ["filters", f"activity?{query}", f"{review}&{query}"]
+
     views = {
         "Live": ["status", f"scene?{camera}", f"live?{camera}", f"{review}&limit=5"],
-        "Review": ["filters", review],
-        "Review, one camera and kind": ["filters", f"{review}&source=camera-7&kind=u_turn"],
-        "Review, the 30 oldest, which alone are confirmed": ["filters", f"{review}&verdict=confirmed"],
-        "Review, a level three weeks ago": ["filters", f"{review}&level=point&until={now - 21 * 86400}"],
+        "Review": ["filters", "activity", review],
+        "Review, one camera and kind": filtered("source=camera-7&kind=u_turn"),
+        "Review, the 30 oldest, which alone are confirmed": filtered("verdict=confirmed"),
+        "Review, a level three weeks ago": filtered(f"level=point&until={now - 21 * 86400}"),
         "Review, half a million down": [f"{review}&before={anomaly_id(ANOMALIES // 2)}"],
-        "Review, no match": ["filters", f"{review}&level=point&kind=u_turn"],
+        "Review, no match": filtered("level=point&kind=u_turn"),
         "Rules": [f"rules?{camera}"],
         "Counts, an hour": [f"counts?{camera}"],
         "Counts, a day": [f"counts?{camera}&seconds=86400"],
@@ -85,9 +89,7 @@ def time_views(folder):
     }
     with new_board(folder) as board, serving(board) as client:
         fill(board, now)
-        print(
-            f"History: {ANOMALIES:,} anomalies and as many journeys, {board.database.used_bytes() / 1e9:.2f} GB\n"
-        )
+        print(f"History: {board.database.used_bytes() / 1e9:.2f} GB\n")
         print("| View | Median, ms | Slowest of 9, ms | CPU, ms |\n|---|---|---|---|")
         for view, paths in views.items():
             times, cpu = [], time.process_time()
@@ -147,9 +149,9 @@ def time_pipeline(folder, video):
     alone, watched = (
         [statistics.median(column) for column in zip(*runs, strict=True)] for runs in rates.values()
     )
-    print(f"\n| Flat out | No browser | {BROWSERS} browsers | Cost |\n|---|---|---|---|")
+    print(f"\n| | No browser | {BROWSERS} browsers | Cost |\n|---|---|---|---|")
     for measure, before, after in zip(
-        ("Frames a second", "Frames a CPU second"), alone, watched, strict=True
+        ("Frames a second, flat out", "Frames a CPU second"), alone, watched, strict=True
     ):
         print(f"| {measure} | {before:.0f} | {after:.0f} | {1 - after / before:.1%} |")
 
@@ -169,8 +171,9 @@ def time_real_browsers(folder, video):
                 process.cpu_percent()
                 time.sleep(30)
                 shares.append(process.cpu_percent())
+    alone, watched = shares
     print(
-        f"| Real time, with Chromium: share of one core | {shares[0]:.1f}% | {shares[1]:.1f}% | {shares[1] - shares[0]:.1f} points |"
+        f"| Share of a core, with Chromium | {alone:.1f}% | {watched:.1f}% | {watched - alone:.1f} points |"
     )
 
 

@@ -51,6 +51,7 @@ def watch(
     from oddlane.dashboard.server import open_board, run
     from oddlane.inputs import read_rules
     from oddlane.site_files import read_site
+    from tracking.camera import Camera
     from tracking.detection import load_detector
     from tracking.errors import InputError
 
@@ -60,6 +61,8 @@ def watch(
         raise InputError("give a camera's URL, or list cameras in the settings file")
     if len(cameras) > 1 and (rules_file or site_file):
         raise InputError("--rules and --site describe one camera, so give only one")
+    for url in cameras.values():
+        Camera(url)  # refuses a wrong file before anything is created or downloaded
     rules = read_rules(rules_file) if rules_file else None
     site = read_site(site_file) if site_file else None
 

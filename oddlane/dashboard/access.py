@@ -1,5 +1,6 @@
 """Who may look, who may change things, and how often."""
 
+import asyncio
 import base64
 import hmac
 import ipaddress
@@ -12,6 +13,8 @@ from aiohttp.typedefs import Handler, Middleware
 
 FAILURES_PER_MINUTE = 10
 CHANGES_PER_MINUTE = 240
+MOST_AT_ONCE = 100
+"""Requests being answered. Each may hold a body, or wait for a thread."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline';"
     " base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -70,6 +73,19 @@ def guard(password: str | None) -> Middleware:
             changes.check(request.remote)
             changes.use(request.remote)
         return await handler(request)
+
+    return middleware
+
+
+def turnstile() -> Middleware:
+    places = asyncio.Semaphore(MOST_AT_ONCE)
+
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if places.locked():
+            raise web.HTTPServiceUnavailable(text="too many requests at once", headers={"Retry-After": "1"})
+        async with places:
+            return await handler(request)
 
     return middleware
 

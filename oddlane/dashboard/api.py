@@ -5,6 +5,7 @@ import math
 import sqlite3
 from collections.abc import Callable
 from datetime import UTC, tzinfo
+from time import time_ns
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -75,6 +76,15 @@ async def get_scene(request: web.Request) -> web.Response:
     return await _answer(lambda: {"drawing": views.draw_camera(camera, camera.rules, with_picture=False)})
 
 
+@routes.post("/api/view")
+async def post_view(request: web.Request) -> web.Response:
+    camera = _camera(request)
+    if not camera.learning:
+        raise InputError("this dashboard does not run the camera; restart its `oddlane ingest`")
+    camera.view_accepted.set()
+    return _json({}, status=202)
+
+
 @routes.get("/api/anomalies")
 async def get_anomalies(request: web.Request) -> web.Response:
     board, search = request.app[BOARD], _query(request, review.Search)
@@ -87,6 +97,12 @@ async def get_anomalies(request: web.Request) -> web.Response:
         }
 
     return await _answer(page)
+
+
+@routes.get("/api/activity")
+async def get_activity(request: web.Request) -> web.Response:
+    wanted = _query(request, review.Filter)
+    return await _answer(lambda: {"hours": review.activity(request.app[BOARD].database, wanted)})
 
 
 @routes.get("/api/filters")
@@ -110,6 +126,7 @@ async def put_verdict(request: web.Request) -> web.Response:
                 raise InputError('only the verdict "fine" can accept a route')
             board.accept_route(anomaly)
         review.set_verdict(board.database, anomaly.id, judgement.verdict)
+        board.changed = time_ns()
         return views.anomaly(board, anomaly, judgement.verdict, with_drawing=True)
 
     return await _answer(judge)
@@ -124,7 +141,7 @@ async def get_evidence(request: web.Request) -> web.FileResponse:
 
 @routes.get("/api/rules")
 async def get_rules(request: web.Request) -> web.Response:
-    return await _answer(lambda: views.rules(request.app[BOARD], _camera(request)))
+    return await _describe_rules(request)
 
 
 @routes.get("/api/rules.json")
@@ -142,7 +159,7 @@ async def put_site(request: web.Request) -> web.Response:
         return correction.site
 
     await asyncio.to_thread(board.correct, camera, corrected)
-    return await get_rules(request)
+    return await _describe_rules(request)
 
 
 @routes.put("/api/rules/version")
@@ -155,7 +172,7 @@ async def put_version(request: web.Request) -> web.Response:
         await asyncio.to_thread(board.use_rules, camera, rules)
     else:
         raise web.HTTPNotFound(text="this camera has no rules of that version")
-    return await get_rules(request)
+    return await _describe_rules(request)
 
 
 @routes.post("/api/rules/proposal")
@@ -168,7 +185,7 @@ async def post_proposal(request: web.Request) -> web.Response:
 async def delete_proposal(request: web.Request) -> web.Response:
     _learning(request)
     await asyncio.to_thread(request.app[BOARD].propose, _camera(request), None)
-    return await get_rules(request)
+    return await _describe_rules(request)
 
 
 @routes.get("/api/counts")
@@ -220,6 +237,10 @@ def _json(content: object, status: int = 200) -> web.Response:
 async def _answer(work: Callable[[], Any]) -> web.Response:
     """Off the event loop, so that the live pictures keep flowing."""
     return _json(await asyncio.to_thread(work))
+
+
+async def _describe_rules(request: web.Request) -> web.Response:
+    return await _answer(lambda: views.rules(request.app[BOARD], _camera(request)))
 
 
 def _download(name: str, media_type: str, content: bytes) -> web.Response:

@@ -10,7 +10,6 @@ from time import time_ns
 from msgspec.structs import replace
 
 from detectors.anomaly import Anomaly
-from detectors.traffic.ground import calibrated_ground
 from detectors.traffic.rules import Rules, encode_rules, revise
 from detectors.traffic.site import Site
 from oddlane.dashboard import history
@@ -80,10 +79,7 @@ class Board:
         with self.rules_lock:
             if not camera or not camera.rules:
                 raise InputError("this camera has no rules to correct")
-            site = change(camera.rules)
-            if site.calibration:
-                calibrated_ground(site.calibration)  # refuses points that span no area
-            self.use_rules(camera, revise(camera.rules, site))
+            self.use_rules(camera, revise(camera.rules, change(camera.rules)))
 
     def accept_route(self, anomaly: Anomaly) -> None:
         if not (route := offending_route(anomaly)):

@@ -8,10 +8,11 @@ import time
 from contextlib import closing
 
 from detectors.traffic.changes import describe_changes
-from detectors.traffic.mining import count_vehicles, mine
+from detectors.traffic.mining import mine
 from detectors.traffic.rules import Rules
 from detectors.traffic.site import Site
 from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES
+from detectors.traffic.survey import count_vehicles
 from oddlane.dashboard import history
 from oddlane.dashboard.board import Board
 from oddlane.dashboard.database import Database
@@ -71,12 +72,17 @@ class Learner:
         else:
             rests_on = rules.basis.vehicles if rules and not outdated else 0
             needed = min(max(math.ceil(GROWTH * rests_on), MINIMUM_VEHICLES), SETTLED_VEHICLES)
+        before = learning.seen
         if needed:
             learning.seen = process.call(_count_kept, database, self._camera.name)
         else:
             process.close()
         # Traffic that gave no rules would give none again, so more is awaited.
         learning.needed = needed and max(needed, math.ceil(RETRY_GROWTH * self._tried_with))
+        if not rules and learning.seen // 10 > before // 10:
+            log.info(
+                "%s: learning; %d of %d vehicles seen", self._camera.name, learning.seen, learning.needed
+            )
         return learning.requested.is_set() or 0 < learning.needed <= learning.seen
 
     def _mine(self, process: SideProcess) -> None:

@@ -65,6 +65,8 @@ class LiveCamera:
     phase: str | None = None
     problem: str | None = None
     ended: bool = False
+    view_accepted: threading.Event = field(default_factory=threading.Event)
+    """Set when the engineer takes a moved camera's view for its usual one."""
     heard_at: float = field(default_factory=time.monotonic)
     batches: deque[Tracks] = field(default_factory=lambda: deque(maxlen=KEPT_BATCHES))
     moments: deque[Moment] = field(default_factory=lambda: deque(maxlen=KEPT_MOMENTS))

@@ -18,7 +18,7 @@ from oddlane.evidence.recorder import Recorder
 from tracking.camera import public_address
 from tracking.detection import Detector
 from tracking.errors import InputError
-from tracking.pipeline import LiveTracks, track_camera
+from tracking.pipeline import track_camera
 
 
 def name_cameras(urls: Sequence[str], names: Sequence[str]) -> dict[str, str]:
@@ -52,10 +52,9 @@ class OneBox:
             try:
                 for name, url in self.urls.items():
                     recorder = recorders.enter_context(Recorder(name, self.board.evidence))
-                    live = track_camera(url, self.detector, halt, recorder.add_frame)
                     camera = resume_camera(self.board, name, self.rules, self.site)
                     learner = Learner(self.board, camera, self.site, self.remine_seconds)
-                    jobs.append(loop.run_in_executor(threads, self._watch, camera, recorder, live, halt))
+                    jobs.append(loop.run_in_executor(threads, self._watch, camera, url, recorder, halt))
                     jobs.append(loop.run_in_executor(threads, learner.run, halt))
                 await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -63,11 +62,19 @@ class OneBox:
                 stop.set()
             await asyncio.gather(*jobs)
 
-    def _watch(self, camera: LiveCamera, recorder: Recorder, live: LiveTracks, halt: threading.Event) -> None:
+    def _watch(self, camera: LiveCamera, url: str, recorder: Recorder, halt: threading.Event) -> None:
         watcher = Watcher(self.board, camera, recorder)
-        for tracks in live:
-            camera.problem = live.camera.problem
-            watcher.process(tracks)
+        while True:
+            # A new tracker takes whatever it first sees for the usual view.
+            camera.view_accepted.clear()
+            live = track_camera(url, self.detector, halt, recorder.add_frame)
+            for tracks in live:
+                camera.problem = live.camera.problem
+                watcher.process(tracks)
+                if camera.view_accepted.is_set():
+                    break
+            else:
+                break
         if not halt.is_set():
             watcher.finish()
         watcher.store()

@@ -11,16 +11,23 @@ from oddlane.report.words import heading
 
 Verdict = Literal["unreviewed", "confirmed", "fine"]
 FAR = 1e12
+SHELVES = (
+    "shelf IN (SELECT id FROM shelves WHERE source = coalesce(?1, source)"
+    " AND level = coalesce(?2, level) AND kind = coalesce(?3, kind))"
+)
 Time = Annotated[float, Meta(ge=-FAR, le=FAR)]
 
 
-class Search(Struct, forbid_unknown_fields=True):
+class Filter(Struct, forbid_unknown_fields=True):
     source: str | None = None
     level: Level | None = None
     kind: str | None = None
     verdict: Verdict | None = None
     since: Time = -FAR
     until: Time = FAR
+
+
+class Search(Filter):
     before: str | None = None
     """The id of the previous page's last anomaly."""
     limit: Annotated[int, Meta(ge=1, le=200)] = 24
@@ -35,9 +42,8 @@ def find_anomalies(database: Database, search: Search) -> list[tuple[Anomaly, Ve
         until, last_row = found[0] if found else (-FAR, 0)
     rows = database.read(
         "SELECT body, verdict FROM anomalies WHERE rowid IN (SELECT rowid FROM anomalies"
-        " WHERE shelf IN (SELECT id FROM shelves WHERE source = coalesce(?1, source)"
-        "   AND level = coalesce(?2, level) AND kind = coalesce(?3, kind))"
-        " AND verdict IN (?4, ?5, ?6) AND time BETWEEN ?7 AND ?8 AND (time < ?8 OR rowid < ?9)"
+        f" WHERE {SHELVES} AND verdict IN (?4, ?5, ?6)"
+        " AND time BETWEEN ?7 AND ?8 AND (time < ?8 OR rowid < ?9)"
         " ORDER BY time DESC, rowid DESC LIMIT ?10) ORDER BY time DESC, rowid DESC",
         search.source,
         search.level,
@@ -49,6 +55,20 @@ def find_anomalies(database: Database, search: Search) -> list[tuple[Anomaly, Ve
         search.limit,
     )
     return [_decode(*row) for row in rows]
+
+
+def activity(database: Database, wanted: Filter) -> list[tuple[int, Verdict, int]]:
+    """Start of an hour, verdict, and how many anomalies have both."""
+    return database.read(
+        f"SELECT hour, verdict, sum(anomalies) FROM tallies WHERE +{SHELVES}"
+        " AND +verdict = coalesce(?4, verdict) AND hour > ?5 - 3600 AND hour < ?6 GROUP BY hour, verdict",
+        wanted.source,
+        wanted.level,
+        wanted.kind,
+        wanted.verdict,
+        wanted.since,
+        wanted.until,
+    )
 
 
 def find_anomaly(database: Database, anomaly_id: str) -> tuple[Anomaly, Verdict] | None:

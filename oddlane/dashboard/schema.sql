@@ -21,10 +21,35 @@ CREATE TABLE anomalies (
     shelf INTEGER NOT NULL REFERENCES shelves,
     verdict TEXT NOT NULL DEFAULT 'unreviewed',
     time REAL NOT NULL,
+    hour INTEGER AS (CAST(time / 3600 AS INTEGER) * 3600),
     revision INTEGER NOT NULL,
     body BLOB NOT NULL
 );
 CREATE INDEX anomalies_on_shelf ON anomalies (shelf, verdict, time);
+
+-- Anomalies by the hour, so that a chart of a million needs no scan of them.
+CREATE TABLE tallies (
+    hour INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    shelf INTEGER NOT NULL,
+    anomalies INTEGER NOT NULL,
+    PRIMARY KEY (hour, verdict, shelf)
+) WITHOUT ROWID;
+CREATE TRIGGER tally_stored AFTER INSERT ON anomalies BEGIN
+    INSERT INTO tallies VALUES (new.hour, new.verdict, new.shelf, 1)
+    ON CONFLICT DO UPDATE SET anomalies = anomalies + 1;
+END;
+CREATE TRIGGER tally_deleted AFTER DELETE ON anomalies BEGIN
+    UPDATE tallies SET anomalies = anomalies - 1 WHERE (hour, verdict, shelf) = (old.hour, old.verdict, old.shelf);
+END;
+CREATE TRIGGER tally_changed AFTER UPDATE OF shelf, verdict ON anomalies BEGIN
+    UPDATE tallies SET anomalies = anomalies - 1 WHERE (hour, verdict, shelf) = (old.hour, old.verdict, old.shelf);
+    INSERT INTO tallies VALUES (new.hour, new.verdict, new.shelf, 1)
+    ON CONFLICT DO UPDATE SET anomalies = anomalies + 1;
+END;
+CREATE TRIGGER tally_emptied AFTER UPDATE ON tallies WHEN new.anomalies = 0 BEGIN
+    DELETE FROM tallies WHERE (hour, verdict, shelf) = (new.hour, new.verdict, new.shelf);
+END;
 
 CREATE TABLE journeys (
     source TEXT NOT NULL,

@@ -39,7 +39,8 @@ def open_board(settings: Settings) -> Iterator[Board]:
 
 def make_runner(board: Board, password: str | None) -> web.AppRunner:
     app = web.Application(
-        middlewares=[api.errors_as_json, access.guard(password)], client_max_size=MOST_BODY_BYTES
+        middlewares=[api.errors_as_json, access.guard(password), access.turnstile()],
+        client_max_size=MOST_BODY_BYTES,
     )
     app[api.BOARD] = board
     app.on_response_prepare.append(access.add_headers)
@@ -55,7 +56,7 @@ def make_runner(board: Board, password: str | None) -> web.AppRunner:
 
 def run(board: Board, settings: Settings, feed: Feed) -> None:
     """Until SIGINT or SIGTERM, or until the feed fails."""
-    logging.basicConfig(format="%(asctime)s %(message)s", force=True)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
     logging.getLogger("oddlane").setLevel(logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # the feed says in one line what is wrong
     asyncio.run(_run(board, settings, feed))

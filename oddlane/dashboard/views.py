@@ -96,7 +96,7 @@ def anomaly(board: Board, found: Anomaly, verdict: Verdict, with_drawing: bool) 
         "acceptable_route": way(rules, route) if rules and route and route not in rules.site.accept else None,
     }
     if with_drawing and found.path and not snapshot:
-        view = choose_view(None, rules) if rules else map_of(found.path)
+        view = choose_view(None, rules) if rules else map_of(found.path, y_down=bool(found.picture))
         road = scene.road_layer(view, rules) if rules else Markup()
         described["drawing"] = draw_anomaly(view, found, rules, road)
     return described

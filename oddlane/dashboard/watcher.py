@@ -3,7 +3,6 @@
 import logging
 import math
 
-import click
 import msgspec
 
 from detectors.traffic.events import Findings
@@ -15,7 +14,6 @@ from oddlane.dashboard.board import Board
 from oddlane.dashboard.kept_traffic import Packer
 from oddlane.dashboard.live import Learning, LiveCamera
 from oddlane.evidence.recorder import Recorder
-from oddlane.report.words import clock
 from tracking.errors import InputError
 from tracking.tracks import Tracks
 
@@ -91,7 +89,7 @@ class Watcher:
         for anomaly in findings.anomalies:
             self._recorder.add_anomaly(anomaly)
             if anomaly.revision == 0:
-                click.echo(f"{clock(anomaly.detected_at)}  {anomaly.source}  {anomaly.explanation}")
+                log.info("%s: %s", anomaly.source, anomaly.explanation)
                 # Earlier traffic would now teach the wrong rules. Provisional ones just need more of it.
                 settled = self._junction.rules and not self._junction.rules.basis.provisional
                 if anomaly.kind == "camera_moved" or (anomaly.kind == "rules_do_not_fit" and settled):

@@ -30,7 +30,10 @@ class Evidence(NamedTuple):
 def clip_span(anomaly: Anomaly) -> tuple[float, float]:
     """Up to when it became plain: some anomalies are known only after they end, and some last for hours."""
     plain = min(anomaly.detected_at, anomaly.end)
-    return max(anomaly.start, plain - LONGEST_INCIDENT_SECONDS) - MARGIN_SECONDS, plain + MARGIN_SECONDS
+    earliest = plain - LONGEST_INCIDENT_SECONDS
+    # A camera's fault starts when it has lasted some seconds, and what caused it is worth seeing.
+    start = earliest if anomaly.level == "health" else max(anomaly.start, earliest)
+    return start - MARGIN_SECONDS, plain + MARGIN_SECONDS
 
 
 def cut(anomaly: Anomaly, pictures: Sequence[Picture], tracks: Tracks) -> Evidence | None:
@@ -50,5 +53,6 @@ def cut(anomaly: Anomaly, pictures: Sequence[Picture], tracks: Tracks) -> Eviden
 
     clip = io.BytesIO()
     write_video(clip, ((picture.time, painted(picture)) for picture in shown))
-    middle = min(shown, key=lambda picture: abs(picture.time - (start + end) / 2))
-    return Evidence(to_jpeg(painted(middle, SNAPSHOT_BRIGHTNESS, weight=2)), clip.getvalue())
+    moment = end if anomaly.level == "health" else (start + end) / 2
+    telling = min(shown, key=lambda picture: abs(picture.time - moment))
+    return Evidence(to_jpeg(painted(telling, SNAPSHOT_BRIGHTNESS, weight=2)), clip.getvalue())

@@ -34,13 +34,15 @@ class Canvas:
         self._pen = max(round(image.shape[1] / 420), 1)
 
     def paths(self, anomaly: Anomaly, weight: int = 1) -> None:
-        for points, colour in (
-            (anomaly.usual_path, USUAL),
-            (anomaly.other_path, OTHER),
-            (anomaly.path, OFFENDER),
+        pixels = Canvas(self.image, anomaly.picture)._pixels if anomaly.picture else self._pixels
+        # The usual path is the widest, so that it shows beneath a wrong-way driver's.
+        for points, colour, width in (
+            (anomaly.usual_path, USUAL, 2),
+            (anomaly.other_path, OTHER, 1),
+            (anomaly.path, OFFENDER, 1),
         ):
             if points:
-                self._arrow(self._pixels(points), colour, weight * self._pen)
+                self._arrow(pixels(points), colour, width * weight * self._pen)
 
     def parties(self, anomaly: Anomaly, tracks: Tracks, time: float) -> None:
         colours = {anomaly.other_track_id: OTHER, anomaly.track_id: OFFENDER}
@@ -87,7 +89,7 @@ class Canvas:
 
     def _arrow(self, line: NDArray[np.int32], colour: Colour, pen: int) -> None:
         cv2.polylines(self.image, [line], False, colour, pen, cv2.LINE_AA)
-        if (head := arrowhead(line.astype(float), 5 * self._pen + 3 * pen)) is not None:
+        if (head := arrowhead(line.astype(float), 5 * self._pen + 2.5 * pen)) is not None:
             cv2.fillConvexPoly(self.image, head.round().astype(np.int32), colour, cv2.LINE_AA)
 
     def _pixels(self, points: Sequence[Point] | Floats) -> NDArray[np.int32]:

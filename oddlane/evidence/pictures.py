@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 import av
@@ -41,16 +42,17 @@ def from_jpeg(jpeg: bytes) -> Image:
 
 def write_video(file: BinaryIO, images: Iterable[tuple[float, Image]]) -> None:
     """H.264 in MP4, which every browser plays, with each image at its own time."""
+    start, first = next(images := iter(images))
+    height, width = (side // 2 * 2 for side in first.shape[:2])
     with av.open(file, "w", format="mp4") as container:
         options = {"preset": "veryfast", "crf": "27", "threads": "1", "bf": "0"}
-        stream = container.add_stream("libx264", options=options, time_base=MILLISECOND)
-        start, stamp = None, -1
-        for time, image in images:
-            if start is None:
-                start = time
-                stream.height, stream.width = (side // 2 * 2 for side in image.shape[:2])
+        stream = container.add_stream(
+            "libx264", options=options, time_base=MILLISECOND, width=width, height=height
+        )
+        stamp = -1
+        for time, image in chain([(start, first)], images):
             frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-            frame = frame.reformat(stream.width, stream.height, "yuv420p", threads=1)
+            frame = frame.reformat(width, height, "yuv420p", threads=1)
             frame.pts = stamp = max(round((time - start) / MILLISECOND), stamp + 1)
             frame.time_base = MILLISECOND
             container.mux(stream.encode(frame))

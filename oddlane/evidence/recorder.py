@@ -61,7 +61,7 @@ class Recorder:
 
     def add_anomaly(self, anomaly: Anomaly) -> None:
         """Any revision of any anomaly: those that need no evidence from this camera are ignored."""
-        if anomaly.source != self._camera or anomaly.track_id is None:
+        if anomaly.source != self._camera or anomaly.kind == "learning":
             return
         with self._lock:
             is_new = anomaly.revision == 0 and len(self._waiting) < MOST_WAITING

@@ -17,14 +17,14 @@ POINTS_PER_PATH = 80
 
 def draw_anomaly(view: View, anomaly: Anomaly, rules: Rules | None, backdrop: Markup) -> Markup:
     """The offender's path, beside the usual one and the other road user's."""
-    view = view.for_picture(rules.picture) if rules else view
+    project = view.for_picture(anomaly.picture).project if rules else view.project
     paths = {"usual": anomaly.usual_path, "other": anomaly.other_path, "offender": anomaly.path}
-    lines = {role: subdivide(view.project(path), POINTS_PER_PATH) for role, path in paths.items() if path}
-    spot = view.project(anomaly.position or (anomaly.path or [view.origin])[-1])
+    lines = {role: subdivide(project(path), POINTS_PER_PATH) for role, path in paths.items() if path}
+    spot = project([anomaly.position or (anomaly.path or [view.origin])[-1]])
     points = np.concatenate([spot, *lines.values()])
     if rules and rules.box:
         # The long approaches would only make the incident small.
-        box = view.project(rules.box)
+        box = view.for_picture(rules.picture).project(rules.box)
         size = np.ptp(box, axis=0)
         near = np.hypot(*(points - spot).T) <= size.max() * (0.8 if anomaly.level == "point" else 0.25)
         in_box = (np.abs(points - box.min(axis=0) - size / 2) <= size * 0.6).all(axis=1)
@@ -54,7 +54,7 @@ def _until_out(line: Floats, frame: Frame, inset: float) -> Floats:
     """The line as far as it last is in the frame, so that its arrowhead can be seen."""
     offsets = line - frame[:2]
     inside = ((offsets > inset / 2) & (offsets < np.subtract(frame[2:], inset / 2))).all(axis=1)
-    return line[: len(line) - inside[::-1].argmax()]
+    return line[: len(line) - np.argmax(np.flip(inside))]
 
 
 def _close_up(frame: Frame, shapes: Iterable[Markup], label: str) -> Markup:

@@ -13,7 +13,7 @@ from oddlane.report.svg import colour, key, tag
 from oddlane.report.view import choose_view
 from oddlane.report.words import clock, duration, short_clock, ways_by_origin
 
-ROW_SECONDS = (300, 600, 900, 1800, 3600)
+ROW_SECONDS = (120, 300, 600, 900, 1800, 3600)
 USUAL_ROWS = 10
 MOST_ROWS = 48
 

@@ -62,7 +62,7 @@ def rules_layer(view: View, rules: Rules) -> Markup:
 
 
 def _lanes(view: View, rules: Rules) -> Markup:
-    """Lanes in their arm's colour, stop lines, the box, and the areas that the engineer drew."""
+    """Lanes in their arm's colour, stop lines, the box, trails, and the areas that the engineer drew."""
     colours = arm_colours(rules)
     shapes = [tag("path", class_="box", d=view.line(rules.box) + "Z")] if rules.box else []
     for lane in rules.lanes:
@@ -75,6 +75,9 @@ def _lanes(view: View, rules: Rules) -> Markup:
         tag("path", tag("title", zone.name), class_="box", d=view.line(zone.outline) + "Z")
         for zone in rules.site.zones
     ]
+    if steps := [view.line(step) for steps in rules.trails.values() for step in steps]:
+        title = tag("title", "Where pedestrians and cyclists usually go")
+        shapes.append(tag("path", title, class_="trail", d="".join(steps)))
     shapes += [tag("path", class_="mask", d=view.line(mask) + "Z") for mask in rules.site.masks]
     return tag("g", *shapes, class_="lanes")
 
@@ -130,7 +133,7 @@ def _names(view: View, rules: Rules) -> Markup:
         while any((np.abs(place - other) < NAME_SIZE).all() for other in taken):
             place += inwards
         taken.append(place)
-        x, y, paint = *place.tolist(), f"--colour:{colours[arm.name]}"
+        (x, y), paint = place.tolist(), f"--colour:{colours[arm.name]}"
         names.append(tag("text", rules.label(arm.name), x=x, y=y, data_arm=arm.name, style=paint))
     return Markup().join(names)
 

@@ -45,7 +45,7 @@ def coordinates(points: Floats) -> str:
 
 
 def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
-    """The whole picture where there is one; otherwise a map, y up, of the box or of the tracks."""
+    """The whole picture where there is one; otherwise a map of the box or of the tracks."""
     if picture := (tracks.picture if tracks is not None else None) or (rules and rules.picture):
         scale = WIDTH / picture[0]
         return View((0, 0), (scale, scale), picture[1] * scale)
@@ -55,15 +55,16 @@ def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
         lanes = np.concatenate([lane.centre for lane in rules.lanes])
         points = np.clip(lanes, box.mean(axis=0) - reach, box.mean(axis=0) + reach)
         width, height = np.ptp(points, axis=0)
-        return map_of(points, float(np.clip(width / max(height, 1e-9), *MAP_ASPECTS)))
+        return map_of(points, float(np.clip(width / max(height, 1e-9), *MAP_ASPECTS)), rules.y_down)
     if tracks is not None and len(tracks):
         return map_of(np.quantile(tracks.xy[:: len(tracks) // 5000 + 1], (0.002, 0.998), axis=0))
     return map_of([(0, 0)])
 
 
-def map_of(points: Points, aspect: float = ASPECT) -> View:
-    left, bottom, width, height = frame_around(np.array(points), 0.06, least_width=1e-6, aspect=aspect)
-    return View((left, bottom + height), (WIDTH / width, -WIDTH / width), WIDTH / aspect)
+def map_of(points: Points, aspect: float = ASPECT, y_down: bool = False) -> View:
+    left, least_y, width, height = frame_around(np.array(points), 0.06, least_width=1e-6, aspect=aspect)
+    top, scale = least_y if y_down else least_y + height, WIDTH / width
+    return View((left, top), (scale, scale if y_down else -scale), WIDTH / aspect)
 
 
 def frame_around(points: Floats, margin: float, least_width: float, aspect: float = ASPECT) -> Frame:

@@ -1,11 +1,18 @@
 import base64
 import gzip
 import re
+import socket
+import tracemalloc
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from detectors.traffic.events import Findings
+from detectors.traffic.junction import Junction
 from detectors.traffic.rules import decode_rules, encode_rules
 from oddlane.dashboard import access, api
 from oddlane.dashboard.history import Entry, stored_rules
@@ -14,7 +21,8 @@ from oddlane.evidence.cut import Evidence
 from oddlane.evidence.pictures import Picture
 from oddlane.settings import DashboardSettings, Settings, StorageSettings
 from tests.dashboard.rig import serving
-from tests.dashboard.samples import NOON, anomaly, journey, straight_track
+from tests.dashboard.samples import NOON, anomaly, demo_tracks, journey, straight_track
+from tests.servers import wait_for
 from tracking.errors import InputError
 from tracking.tracks import Tracks
 
@@ -91,6 +99,21 @@ def test_calibration_points_on_one_line_are_refused(client, camera):
     assert camera.rules.site.calibration is None
 
 
+NUMBERS = st.floats(-2000, 2000) | st.sampled_from([0, 1e-300, 1e18, -1e308, 1e308])
+FOUR_POINTS = st.lists(st.tuples(NUMBERS, NUMBERS), min_size=4, max_size=4)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(FOUR_POINTS, FOUR_POINTS, st.booleans(), st.sampled_from(["", ">", "a>b", "left 9>left 9"]))
+def test_a_correction_is_refused_or_leaves_rules_that_score(
+    client, board, camera, points, metres, calibrate, name
+):
+    drawn = {"masks": [points], "zones": [{"name": "box", "outline": metres}]}
+    marks = {"calibration": {"source": points, "metres": metres}} if calibrate else drawn
+    assert correct(client, camera, forbid=[name], accept=[name], **marks).status in (200, 400)
+    Junction("gate", stored_rules(board.database, "gate")).process(demo_tracks().between(0, 30))
+
+
 def test_counts_use_the_engineers_names_and_stay_text_in_a_spreadsheet(client, board, camera):
     movement = camera.rules.routes[0].movement
     store(board, journeys=[journey(n, NOON + n, movement) for n in range(3)])
@@ -137,6 +160,43 @@ def test_a_compressed_body_is_never_unpacked(client, board):
 def test_a_body_that_never_arrives_is_given_up(client, monkeypatch):
     monkeypatch.setattr(api, "BODY_SECONDS", 0.1)
     assert client.send("PUT", VERDICT, b"{", {"Content-Length": "50"}).status == 408
+
+
+def begin_upload(client, framing):
+    connection = socket.create_connection(("127.0.0.1", urlsplit(client.url).port), timeout=60)
+    head = f"PUT {VERDICT} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{framing}\r\n\r\n"
+    connection.sendall(head.encode())
+    return connection
+
+
+@pytest.mark.parametrize("framing", ["Content-Length: 100000000000", "Transfer-Encoding: chunked"])
+def test_an_endless_body_is_refused_at_its_start_and_never_held(client, framing):
+    chunk = b"10000\r\n" + bytes(0x10000) + b"\r\n"
+    tracemalloc.start()
+    try:
+        with begin_upload(client, framing) as connection:
+            connection.sendall(chunk * 17)
+            assert connection.recv(12) == b"HTTP/1.1 413"
+            with suppress(ConnectionError):
+                for _ in range(1600):
+                    connection.sendall(chunk)
+        assert tracemalloc.get_traced_memory()[1] < 10e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_overlong_address_or_header_is_refused(client):
+    assert client.send("GET", "/api/anomalies", kind="x" * 9000).status == 400
+    assert client.send("GET", "/api/status", headers={"Cookie": "x" * 9000}).status == 400
+
+
+def test_too_many_requests_at_once_are_refused_until_some_end(client, monkeypatch):
+    monkeypatch.setattr(api, "BODY_SECONDS", 120)
+    with ExitStack() as uploads:
+        for _ in range(access.MOST_AT_ONCE):
+            uploads.enter_context(begin_upload(client, "Content-Length: 50"))
+        wait_for(lambda: client.send("GET", "/api/status").status == 503)
+    wait_for(lambda: client.send("GET", "/api/status").status == 200)
 
 
 def test_a_flood_of_changes_is_refused(client, board):

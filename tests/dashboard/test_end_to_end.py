@@ -1,6 +1,7 @@
 """The commands themselves, with real servers and a real browser."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -18,9 +19,9 @@ from tracking.tables import write_tracks
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The demo's video up to the end of its wrong-way driver, and its rules."""
+    """The first minute of the demo's video, which has a wrong-way driver, and its rules."""
     folder = tmp_path_factory.mktemp("demo")
-    render_video(folder / "demo.mp4", 36)
+    render_video(folder / "demo.mp4", 60)
     (folder / "rules.json").write_bytes(encode_rules(demo_rules()))
     return folder
 
@@ -70,25 +71,29 @@ def test_watch_over_rtsp_shows_an_anomaly_and_keeps_its_verdict_through_a_kill(
     assert not any(b"hunter2" in path.read_bytes() for path in (tmp_path / "oddlane-data").glob("history*"))
 
 
+def in_a_thread(function, *arguments):
+    """For what runs an event loop: Playwright keeps one running in this thread."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *arguments).result()
+
+
 def test_serve_shows_cameras_and_sensors_from_kafka(page, deployment, demo, tmp_path):
-    deployment.run("rules", "publish", demo / "rules.json", "--camera", "gate")
-    deployment.run("rules", "publish", demo / "rules.json", "--camera", "tape")
+    for camera in "gate", "tape":
+        deployment.run("rules", "publish", demo / "rules.json", "--camera", camera)
     deployment.start("worker")
+    write_tracks([demo_tracks().between(0, 200)], tmp_path / "tape.csv")
+    deployment.run("ingest", "tape.csv", "--camera", "tape")
+    in_a_thread(deployment.send, Topic.ANOMALIES, [(b"gate", b"{not json"), (b"gate", None)])
+    in_a_thread(deployment.wait_until_processed, Topic.TRACKS, "traffic")
+    vehicles = sum(len(message["events"]) for message in in_a_thread(deployment.read, Topic.JOURNEYS))
+
     server = deployment.start("serve", "--port", 0)
-    client = client_of(server)
-    deployment.send(Topic.ANOMALIES, [(b"gate", b"{not json"), (b"gate", None)])
+    page.goto(f"{client_of(server).url}#live?camera=gate")
     deployment.start("ingest", demo / "demo.mp4", "--camera", "gate", "--detector", "motion", "--real-time")
-    page.goto(f"{client.url}#live?camera=gate")
     see_live_picture(page)
     play_and_confirm_wrong_way(page)
 
-    # What arrives while the dashboard is down is caught up with, and nothing is counted twice.
     server.stop(signal.SIGKILL)
-    write_tracks([demo_tracks().between(0, 200)], tmp_path / "tape.csv")
-    deployment.run("ingest", tmp_path / "tape.csv", "--camera", "tape")
-    deployment.wait_until_processed(Topic.TRACKS, "traffic")
-    messages = [message for message in deployment.read(Topic.JOURNEYS) if message["source"] == "tape"]
-    vehicles = sum(len(message["events"]) for message in messages)
     server = deployment.start("serve", "--port", 0)
     client = client_of(server)
     see_one_confirmed(page, client)
@@ -104,6 +109,7 @@ def test_serve_shows_cameras_and_sensors_from_kafka(page, deployment, demo, tmp_
     noise = np.random.default_rng(0).normal(size=(6, 600, 2))
     rows = [f"{t},{node},{20 + a},{50 + b}" for t in range(600) for node, (a, b) in enumerate(noise[:, t])]
     (tmp_path / "lab.csv").write_text("\n".join(["time,node,temperature,humidity", *rows]))
+    deployment.environment["ODDLANE_SENSORS__GRACE_SECONDS"] = "1"
     deployment.start("sensors", "worker")
     deployment.run("sensors", "node", "lab.csv", "--channels", "temperature,humidity", "--window", "1m")
     page.goto(f"{client.url}#sensors")

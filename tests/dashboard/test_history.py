@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing
 from datetime import UTC
 from pathlib import Path
@@ -16,8 +17,9 @@ from detectors.anomaly import anomaly_id
 from detectors.traffic.events import Findings
 from oddlane.dashboard import counts
 from oddlane.dashboard.database import open_database
-from oddlane.dashboard.history import Entry, bookmarks, record
-from oddlane.dashboard.review import Search, find_anomalies, find_anomaly, set_verdict
+from oddlane.dashboard.history import Entry, bookmarks, record, stored_rules
+from oddlane.dashboard.kept_traffic import kept_tracks
+from oddlane.dashboard.review import Filter, Search, activity, find_anomalies, find_anomaly, set_verdict
 from tests.dashboard.samples import NOON, anomaly, journey
 from tracking.errors import InputError
 from tracking.tracks import Tracks
@@ -68,6 +70,20 @@ def test_paging_through_any_filter_gives_what_a_scan_gives(rows, wanted, since, 
         if set(wanted.values()) <= set(row) and since <= row[3] < until
     ]
     assert ids == [anomaly_id(number) for _, number in sorted(matches, reverse=True)]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 5), KINDS, VERDICTS), max_size=15), st.integers(0, 6), st.none() | KINDS
+)
+def test_hourly_totals_follow_revisions_verdicts_and_deletions(changes, first_kept, kind):
+    with tempfile.TemporaryDirectory() as folder, open_database(Path(folder)) as database:
+        for revision, (number, new_kind, verdict) in enumerate(changes):
+            store(database, anomalies=[anomaly(number, 1500 * number, kind=new_kind, revision=revision)])
+            set_verdict(database, anomaly_id(number), verdict)
+        database.write("DELETE FROM anomalies WHERE time < ?", 1500 * first_kept)
+        found = find_anomalies(database, Search(kind=kind))
+        scanned = Counter((each.detected_at // 3600 * 3600, verdict) for each, verdict in found)
+        assert {(hour, verdict): n for hour, verdict, n in activity(database, Filter(kind=kind))} == scanned
 
 
 @pytest.mark.parametrize("step", [60, 900])
@@ -150,6 +166,22 @@ def test_a_file_that_is_not_this_history_is_refused_and_left_alone(tmp_path, scr
     with pytest.raises(InputError, match=words), open_database(tmp_path):
         pass
     assert path.read_bytes() == before
+
+
+def test_a_history_of_format_1_opens_whole(tmp_path, database):
+    with closing(sqlite3.connect(tmp_path / "history.sqlite")) as connection:
+        connection.executescript(Path(__file__).with_name("history-1.sql").read_text())
+    with open_database(tmp_path) as old:
+        layout = "SELECT name, sql FROM sqlite_master ORDER BY name"
+        assert old.read(layout) == database.read(layout), "a new layout needs a new format"
+        assert find_anomalies(old, Search()) == [(anomaly(), "confirmed")]
+        assert activity(old, Filter()) == [(NOON // 3600 * 3600, "confirmed", 1)]
+        span = (NOON, NOON + 60)
+        assert counts.totals(old, "gate", span, 900)[0] == {"north>east": 1}
+        assert counts.gaps(old, "gate", span) == [(NOON + 30, NOON + 60)]
+        assert [state.state for state in counts.signal_states(old, "gate", span)] == ["phase 1"]
+        assert stored_rules(old, "gate").label("north>east") == "Mill Road>east"
+        assert len(kept_tracks(old, "gate")) == 3
 
 
 def test_a_second_process_is_refused(database):

@@ -1,5 +1,6 @@
 """The page in Chromium, on a board that the test fills."""
 
+from datetime import date
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -31,6 +32,9 @@ def test_empty_learning_faulty_and_disconnected_states(page, board):
         expect(page.get_by_text("Nothing is checked yet. 12 of the 50 vehicles")).to_be_visible()
         camera.show(Tracks(1, 2, fault="frozen"), None)
         expect(page.get_by_text("Scoring is suspended")).to_be_visible()
+        camera.show(Tracks(2, 3, fault="moved"), None)
+        page.get_by_text("Go on with this view").click()
+        wait_for(camera.view_accepted.is_set)
         for view, words in {
             "Review": "No anomalies so far",
             "Rules": "No rules yet",
@@ -108,6 +112,41 @@ def test_review_filters_pages_and_judges_by_keyboard(page, client, board, camera
     assert camera.rules.site.accept == ["a 1>a 2"]
 
 
+def test_bars_narrow_the_review_to_a_day_and_then_an_hour_in_the_browsers_zone(browser, client, board):
+    hours_later = (0, 0, 2, 120, 121)
+    board.record(
+        [Entry("gate", Findings(anomalies=[anomaly(n, NOON + 3600 * h) for n, h in enumerate(hours_later)]))]
+    )
+    with browser.new_page(timezone_id="Asia/Tokyo", locale="en-GB") as page:
+        page.goto(f"{client.url}#review")
+        expect(page.get_by_text("5 unreviewed")).to_be_visible()
+        page.get_by_label("15 Nov 2023: 3 anomalies").click()
+        expect(page.locator("article")).to_have_count(3)
+        page.get_by_label("15 Nov 2023, 07:00: 2 anomalies").click()
+        expect(page.locator("article")).to_have_count(2)
+        expect(page.get_by_label("From")).to_have_value("2023-11-15T07:00")
+        page.get_by_label("To", exact=True).fill("2023-11-20T08:00")
+        expect(page.locator("article")).to_have_count(4)
+
+
+def test_counts_show_a_chosen_day(page, client, board, camera):
+    days_later = (0, 0, 0, 3)
+    board.record(
+        [Entry("gate", Findings(journeys=[journey(n, NOON + 86400 * d) for n, d in enumerate(days_later)]))]
+    )
+    page.goto(f"{client.url}#counts")
+    expect(page.locator(".figures b").first).to_have_text("1")
+    page.get_by_label("Day").fill(f"{date.fromtimestamp(NOON)}")
+    expect(page.locator(".figures b").first).to_have_text("3")
+
+
+def test_live_marks_the_offender(page, client, board, camera):
+    board.record([Entry("gate", Findings(anomalies=[anomaly()]))])
+    camera.show(straight_track(0, 1), None)
+    page.goto(client.url)
+    expect(page.locator(".offender text")).to_have_text("Wrong way")
+
+
 def test_on_a_phone_every_view_fits_keeps_text_as_text_and_asks_no_other_host(page, board):
     rules = revise(demo_rules(), Site(names={arm.name: MARKUP for arm in demo_rules().arms}))
     camera = board.cameras[MARKUP] = LiveCamera(MARKUP, rules, Learning(proposal=revise(rules, Site())))
@@ -122,7 +161,7 @@ def test_on_a_phone_every_view_fits_keeps_text_as_text_and_asks_no_other_host(pa
     with serving(board, "long-password") as client:
         page.goto(client.url.replace("//", "//me:long-password@"))
         for view, last_part in {
-            "Live": ".stage text",
+            "Live": ".stage [data-arm]",
             "Review": "article",
             "Rules": ".splits",
             "Counts": ".turns",

@@ -71,6 +71,19 @@ def test_the_snapshot_has_the_path_beside_the_usual_one_at_any_resolution(factor
     assert image[140 * scale, 250 * scale] == pytest.approx(USUAL, abs=60)
 
 
+def test_paths_from_rules_of_another_resolution_are_scaled_to_the_picture():
+    doubled = anomaly(0, 10, picture=(640, 360), path=[(40, 120), (600, 120)])
+    (evidence,) = cut_recording(frames(9, 9.3), straight_track(9, 10), [doubled]).values()
+    assert from_jpeg(evidence.snapshot).astype(int)[60, 250] == pytest.approx(OFFENDER, abs=60)
+
+
+def test_a_cameras_fault_gets_a_clip_of_what_led_to_it(store):
+    with Recorder("gate", store) as recorder:
+        play(recorder, 0, 14)
+        recorder.add_anomaly(anomaly(0, 10, start=10, level="health", kind="camera_moved", track_id=None))
+    assert decode(store.find(f"{anomaly_id(0)}.mp4").read_bytes())[-1][0] == pytest.approx(12, abs=0.2)
+
+
 def test_odd_and_changing_picture_sizes_make_one_clip():
     clip = io.BytesIO()
     write_video(clip, [(0, np.zeros((101, 201, 3), np.uint8)), (0, np.zeros((50, 80, 3), np.uint8))])
@@ -103,7 +116,7 @@ def test_the_recorder_waits_for_the_end_of_the_clip_and_ignores_other_cameras(st
         play(recorder, 0, 10)
         recorder.add_anomaly(anomaly(0, 10))
         recorder.add_anomaly(anomaly(1, 10, source="bridge"))
-        recorder.add_anomaly(anomaly(2, 10, level="health", track_id=None))
+        recorder.add_anomaly(anomaly(2, 10, level="health", kind="learning", track_id=None))
         play(recorder, 10, 14)
         clip = wait_for(lambda: store.find(f"{anomaly_id(0)}.mp4"))
     assert decode(clip.read_bytes())[-1][0] == pytest.approx(8, abs=0.2)

@@ -94,6 +94,13 @@ def test_y_points_down_in_a_picture_and_up_on_a_map():
     assert np.diff(drawn_y((320, 180))) > 0 > np.diff(drawn_y(None))
 
 
+@pytest.mark.parametrize("y_down", [False, True])
+def test_a_table_of_pixels_is_drawn_as_its_camera_saw_it(y_down):
+    view = choose_view(None, replace(demo_rules(), picture=None, y_down=y_down))
+    upper, lower = view.project([(600, 300), (600, 400)])[:, 1]
+    assert (upper < lower) == y_down and 0 < upper < view.height
+
+
 def test_one_arms_ribbons_start_in_the_order_in_which_they_part():
     rules = demo_rules()
     origin, *others = (arm.name for arm in rules.arms)
@@ -111,7 +118,7 @@ def test_bars_are_as_high_as_their_counts():
 
 
 def test_a_state_that_passes_the_end_of_a_row_goes_on_in_the_next():
-    drawing = ElementTree.fromstring(draw_timeline(demo_rules(), [SignalState(270, 360, "phase 1")]))
+    drawing = ElementTree.fromstring(draw_timeline(demo_rules(), [SignalState(108, 144, "phase 1")]))
     blocks = [(block.get("x"), block.get("width")) for block in drawing.iter("rect")]
     assert blocks == [("90.00%", "10.00%"), ("0.00%", "20.00%")]
 

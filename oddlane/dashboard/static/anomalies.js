@@ -7,7 +7,7 @@ import { ask } from "./server.js";
 const EVIDENCE_WAIT_MS = 30000;
 const VERDICTS = { confirmed: ["Confirmed", "bad"], fine: ["Fine", "good"] };
 
-export function anomalyList({ signal, onStatus }, search, classes, whenEmpty) {
+export function anomalyList({ signal, onStatus }, search, classes, whenEmpty, onChange) {
   const list = box(classes);
   const more = button("Show older", () => load(true), { hidden: true });
   const notice = box("");
@@ -36,6 +36,7 @@ export function anomalyList({ signal, onStatus }, search, classes, whenEmpty) {
     for (const [look, node] of shown) cards.set(look, node);
     fill(notice, !shown.length && whenEmpty());
     viewer.update(anomalies);
+    onChange?.(anomalies);
   }
 
   viewer = anomalyViewer(signal, (judged) => {
@@ -43,7 +44,7 @@ export function anomalyList({ signal, onStatus }, search, classes, whenEmpty) {
     draw();
   });
   onStatus((status) => {
-    const awaitsEvidence = Date.now() - changedAt < EVIDENCE_WAIT_MS && anomalies.some((a) => a.track_id && !a.clip);
+    const awaitsEvidence = Date.now() - changedAt < EVIDENCE_WAIT_MS && anomalies.some((a) => !a.node && !a.clip);
     if (status.changed !== changed) changedAt = Date.now();
     else if (!awaitsEvidence) return;
     changed = status.changed;
@@ -53,12 +54,24 @@ export function anomalyList({ signal, onStatus }, search, classes, whenEmpty) {
 }
 
 function card(anomaly, open) {
-  const picture = anomaly.snapshot ? el("img", { src: anomaly.snapshot, alt: "", loading: "lazy" }) : sketch(anomaly);
+  const picture = anomaly.snapshot ? preview(anomaly) : sketch(anomaly);
   const words = box("stack padded", heading(anomaly), el("p", {}, anomaly.explanation), muted(`${clock(anomaly.start)} · ${anomaly.source}`));
   const onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), open());
   const attributes = { class: "card flush anomaly", role: "button", tabindex: 0, "data-id": anomaly.id };
   return el("article", { ...attributes, onclick: open, onkeydown }, picture, words);
 }
+
+/** The snapshot, cropped towards the incident where it must be. The clip plays while a mouse is over it. */
+function preview({ snapshot, clip, position, picture }) {
+  const style = position && picture && `object-position: ${position.map((value, axis) => `${(100 * value) / picture[axis]}%`).join(" ")}`;
+  const still = el("img", { src: snapshot, alt: "", loading: "lazy", style });
+  const onpointerenter = ({ pointerType }) => pointerType === "mouse" && clip && node.append(video({ clip, snapshot }, { style }));
+  const node = el("div", { class: "preview", onpointerenter, onpointerleave: () => fill(node, still) }, still);
+  return node;
+}
+
+const video = ({ clip, snapshot }, attributes) =>
+  Object.assign(el("video", { src: clip, poster: snapshot, autoplay: true, loop: true, playsinline: true, ...attributes }), { muted: true });
 
 const sketch = (anomaly) => anomaly.drawing && drawing(anomaly.drawing);
 
@@ -86,9 +99,8 @@ function anomalyViewer(signal, onJudged) {
   }
 
   function showMedia() {
-    const { clip, snapshot } = anomalies[index];
-    const video = clip && el("video", { src: clip, poster: snapshot, controls: true, autoplay: true, loop: true, playsinline: true });
-    fill(media, clip ? Object.assign(video, { muted: true }) : sketch(anomalies[index]));
+    const anomaly = anomalies[index];
+    fill(media, anomaly.clip ? video(anomaly, { controls: true }) : sketch(anomaly));
   }
 
   function showWords() {
@@ -101,11 +113,11 @@ function anomalyViewer(signal, onJudged) {
       heading(anomaly),
       el("p", {}, anomaly.explanation),
       box("legend", paths.map(([field, colour, text]) => anomaly[field] && el("span", {}, key(`var(--${colour})`), text))),
-      muted([clock(anomaly.start), anomaly.source, who, `score ${anomaly.score.toFixed(2)}`].filter(Boolean).join(" · ")),
+      muted([clock(anomaly.start), anomaly.source, who, `${anomaly.level} level`, `score ${anomaly.score.toFixed(2)}`].filter(Boolean).join(" · ")),
       box(
         "row",
-        button("Confirm", () => judge("confirmed"), { class: "bad", title: "C", ...pressed("confirmed") }),
-        button("Fine", () => judge("fine"), { class: "good", title: "F", ...pressed("fine") }),
+        button("Confirm", () => judge("confirmed"), { class: "bad", title: "Key C", ...pressed("confirmed") }),
+        button("Fine", () => judge("fine"), { class: "good", title: "Key F", ...pressed("fine") }),
         anomaly.acceptable_route && button(`Fine, and accept ${anomaly.acceptable_route}`, () => judge("fine", true)),
         box(
           "row last",

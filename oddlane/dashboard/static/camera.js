@@ -10,11 +10,7 @@ export const HEALTH = {
   offline: { title: "Offline", tone: "bad", words: "Nothing arrives from the camera. Scoring is suspended." },
   frozen: { title: "Frozen", tone: "bad", words: "The picture has stopped changing. Scoring is suspended." },
   covered: { title: "Covered", tone: "bad", words: "Nothing can be seen in the picture. Scoring is suspended." },
-  moved: {
-    title: "Moved",
-    tone: "bad",
-    words: "Scoring is suspended. Turn the camera back, or restart Oddlane to go on with this view.",
-  },
+  moved: { title: "Moved", tone: "bad", words: "Scoring is suspended until the camera is turned back." },
 };
 
 export const noCameras = () => empty("No cameras yet", "A camera appears here when its first tracks arrive.");

@@ -1,7 +1,7 @@
 // Counts: turning movements, volumes and the phase timeline of one camera.
 
 import { cameraHeading, chosenCamera, noCameras } from "./camera.js";
-import { box, clock, drawing, el, empty, figure, fill, key, muted, select } from "./dom.js";
+import { box, clock, dateField, drawing, el, empty, figure, fill, key, midnight, muted, select } from "./dom.js";
 import { address, ask, go, repeat } from "./server.js";
 
 const PERIODS = [["900", "Last 15 minutes"], ["3600", "Last hour"], ["86400", "Last day"], ["604800", "Last week"], ["2592000", "Last 30 days"]];
@@ -9,12 +9,15 @@ const PERIODS = [["900", "Last 15 minutes"], ["3600", "Last hour"], ["86400", "L
 export function counts(page) {
   const camera = chosenCamera(page);
   if (!camera) return fill(page.root, noCameras());
-  const query = { camera: camera.name, seconds: page.query.seconds ?? "3600" };
+  const { since, until, seconds = "3600" } = page.query;
+  const query = { camera: camera.name, ...(since ? { since, until } : { seconds }) };
+  const show = (span) => go("counts", { camera: camera.name, ...span });
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const period = select("Period", PERIODS, query.seconds, (seconds) => go("counts", { ...query, seconds }));
+  const period = select("Period", since ? [["", "One day"], ...PERIODS] : PERIODS, query.seconds, (seconds) => show({ seconds }));
+  const day = dateField("Day", "date", since, (since) => show(since && { since, until: midnight(since, 1) }));
   const download = el("a", { class: "button", href: address("api/counts.csv", { ...query, zone }) }, "Export CSV");
   const content = box("stack");
-  fill(page.root, cameraHeading("counts", page, camera, period, download), content);
+  fill(page.root, cameraHeading("counts", page, camera, period, day, download), content);
   repeat(page.signal, 10000, async () => fill(content, draw(await ask("counts", { ...query, zone }))));
 }
 

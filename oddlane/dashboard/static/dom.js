@@ -39,6 +39,16 @@ export function select(label, choices, chosen, change) {
   return el("select", { "aria-label": label, onchange: (event) => change(event.target.value) }, options);
 }
 
+/** A field for a "date" or a "datetime-local" in the browser's zone, which takes and gives Unix time. */
+export function dateField(label, type, seconds, change) {
+  const tail = type === "date" ? "T00:00" : "";
+  // A year that is still being typed is below `min`.
+  const onchange = ({ target }) => target.validity.valid && change(target.value && new Date(target.value + tail) / 1000);
+  const input = el("input", { type, min: tail ? "1970-01-01" : "1970-01-01T00:00", onchange });
+  if (seconds) input.valueAsNumber = (seconds - new Date(seconds * 1000).getTimezoneOffset() * 60) * 1000;
+  return el("label", { class: "muted" }, `${label} `, input);
+}
+
 /** Between a scene's own units and the source's coordinates. */
 export function viewOf(svg) {
   const [x0, y0, sx, sy] = svg.dataset.view.split(" ").map(Number);
@@ -52,7 +62,13 @@ export function viewOf(svg) {
   };
 }
 
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, one, many = `${one}s`) => `${number.toLocaleString()} ${number === 1 ? one : many}`;
+
+/** The start of a moment's day in the browser's zone, or of a later day. */
+export function midnight(seconds, daysLater = 0) {
+  const moment = new Date(seconds * 1000);
+  return new Date(moment.getFullYear(), moment.getMonth(), moment.getDate() + daysLater) / 1000;
+}
 
 /** A date in the browser's zone, or time into a recording that has no dates. */
 export function clock(seconds) {

@@ -11,7 +11,9 @@ export function live(page) {
   if (!all.length) return fill(page.root, noCameras());
   const source = all.includes(page.query.camera) ? page.query.camera : undefined;
   const names = source ? [source] : all;
-  const players = names.map((name) => player(name, page, names.length <= 2));
+  let latest = [];
+  const charge = (name) => (id) => latest.find((anomaly) => anomaly.source === name && anomaly.track_id === id)?.title;
+  const players = names.map((name) => player(name, page, names.length <= 2, charge(name)));
   const none = () => empty("No anomalies so far", "Each one appears here within seconds, once there are rules.");
   fill(
     page.root,
@@ -22,7 +24,7 @@ export function live(page) {
       box(
         "stack",
         box("row", el("h3", {}, "Latest anomalies"), el("a", { href: address("#review", { source }), class: "last muted" }, "Review all")),
-        anomalyList(page, { source, limit: 5 }, "stack latest", none),
+        anomalyList(page, { source, limit: 5 }, "stack latest", none, (anomalies) => (latest = anomalies)),
       ),
     ),
   );

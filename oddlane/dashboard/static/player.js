@@ -1,14 +1,15 @@
 // One camera's live picture. Frames arrive in bunches and are played at their own pace, each with its tracks.
 
 import { HEALTH, learningProgress } from "./camera.js";
-import { badge, box, drawing, el, fill, muted, shape, viewOf } from "./dom.js";
+import { badge, box, button, drawing, el, fill, muted, shape, viewOf } from "./dom.js";
 import { address, ask, repeat } from "./server.js";
 
 const TRAIL_SECONDS = 2;
 const LONGEST_WAIT_MS = 1500;
 const BUFFER_MS = 700;
 
-export function player(name, { signal, onStatus }, smooth) {
+/** `chargeOf` says what, if anything, a track has been reported for. */
+export function player(name, { signal, onStatus }, smooth, chargeOf) {
   const picture = el("img", { alt: `Live picture of ${name}`, hidden: true });
   const [scene, curtain, state, footer] = [box("layer"), box("curtain"), box("row last"), box("padded stack tight")];
   const roadUsers = shape("g", { class: "road-users" });
@@ -29,12 +30,16 @@ export function player(name, { signal, onStatus }, smooth) {
     trails.set(id, trail);
     const [x, y] = view.project(position);
     const [width, height] = (extent ?? [0, 0]).map((side) => side * view.scale);
-    return [
+    const charge = chargeOf(id);
+    return shape(
+      "g",
+      { class: charge && "offender" },
       shape("path", { d: `M${trail.map((step) => view.project(step.position)).join(" ")}` }),
       picture && extent
         ? shape("rect", { x: x - width / 2, y: y - height, width, height, rx: 2 })
         : shape("circle", { cx: x, cy: y, r: 6 }),
-    ];
+      charge && shape("text", { x, y: y - (picture ? height : 0) - 16 }, charge),
+    );
   }
 
   async function fetchMoments() {
@@ -76,7 +81,8 @@ export function player(name, { signal, onStatus }, smooth) {
     const { title, tone, words } = HEALTH[camera.health];
     const proposal = el("a", { href: address("#rules", { camera: name }), class: "badge warn" }, "New rules to look at");
     fill(state, camera.learning?.proposal && proposal, badge(title, tone));
-    fill(curtain, words && [el("b", {}, title), el("span", {}, words), camera.problem && el("span", {}, camera.problem)]);
+    const cure = camera.health === "moved" && acceptView(camera);
+    fill(curtain, words && [el("b", {}, title), el("span", {}, words), camera.problem && el("span", {}, camera.problem), cure]);
     fill(footer, signalState(camera), learningProgress(camera));
     markGreen();
   });
@@ -88,6 +94,11 @@ export function player(name, { signal, onStatus }, smooth) {
   repeat(signal, 300, fetchScene);
   return tile;
 }
+
+const acceptView = ({ name, learning }) =>
+  learning
+    ? button("Go on with this view", () => ask("view", { camera: name }, "POST"))
+    : el("span", {}, "To go on with this view, restart its oddlane ingest.");
 
 function signalState({ rules, phase, health }) {
   if (!rules || health !== "live") return null;

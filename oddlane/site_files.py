@@ -2,19 +2,22 @@
 
 import math
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from difflib import get_close_matches
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from detectors.anomaly import Point
+from detectors.traffic.names import BOX
 from detectors.traffic.site import Site
 from tracking.errors import InputError
 
 MOST_BYTES = 1 << 20
+LONGEST_NAME = 80
 
 
 class Geometry(msgspec.Struct):
@@ -44,9 +47,18 @@ def read_site(path: Path) -> Site:
         site = msgspec.convert(settings, Site)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}") from error
-    if problem := _problem(site):
-        raise InputError(f"{path}: {problem}")
-    return site
+    names = {key: _tidy(path, name) for key, name in site.names.items()}
+    zones = [replace(zone, name=_tidy(path, zone.name)) for zone in site.zones]
+    zones = [replace(zone, name=BOX) if zone.name.lower() == BOX else zone for zone in zones]
+    return replace(site, names=names, zones=zones)
+
+
+def _tidy(path: Path, name: str) -> str:
+    """A name as it goes into sentences, which reach terminals."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise InputError(f"{path}: {name[:40]!r} is no name of 1 to {LONGEST_NAME} printable characters")
+    return name
 
 
 def _load(path: Path, parse: Callable[[str], Any], language: str) -> Any:
@@ -113,24 +125,3 @@ def _areas(path: Path) -> list[tuple[object, list[Point]]]:
 
 def _size(points: list[Point]) -> float:
     return max((max(axis) - min(axis) for axis in zip(*points, strict=True)), default=math.inf)
-
-
-def _bend(a: Point, b: Point, c: Point) -> float:
-    """Twice the triangle's area, with the sign of the way that it turns."""
-    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
-
-
-def _problem(site: Site) -> str | None:
-    """What is wrong with a site whose values each have the right type."""
-    fours = [site.calibration.source, site.calibration.metres] if site.calibration else []
-    outlines = [*site.masks, *(zone.outline for zone in site.zones), *fours]
-    if not all(math.isfinite(x + y) for outline in outlines for x, y in outline):
-        return "a coordinate is not a finite number"
-    bends = [[_bend(*three) / (_size(four) or 1) ** 2 for three in combinations(four, 3)] for four in fours]
-    if any(abs(bend) < 1e-3 for four in bends for bend in four):
-        return "three of the calibration's points are on one line; choose four that enclose an area"
-    if fours and len({(source > 0) == (metres > 0) for source, metres in zip(*bends, strict=True)}) > 1:
-        return "the calibration's source and metres list their points in different orders"
-    if both := sorted(set(site.accept) & set(site.forbid)):
-        return f"{both[0]!r} is both accepted and forbidden"
-    return None

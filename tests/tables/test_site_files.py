@@ -89,3 +89,11 @@ def test_bad_drawings_are_refused(file, zones, message):
     file(zones, "zones.geojson")
     with pytest.raises(InputError, match=message):
         read_site(file('zones = "zones.geojson"', "site.toml"))
+
+
+def test_names_are_tidied_and_the_box_is_known_in_any_case(file):
+    zone = 'zones = [{{ name = "{}", outline = [[0, 0], [9, 0], [9, 9]] }}]\n'
+    site = read_site(file(zone.format("Box ") + '[names]\nnorth = "Rue\u00a0Le\u0301on"', "site.toml"))
+    assert site.drawn_box and site.names == {"north": "Rue L\u00e9on"}
+    with pytest.raises(InputError, match="printable"):
+        read_site(file(zone.format("\\u001b[2J"), "site.toml"))

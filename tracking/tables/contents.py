@@ -1,14 +1,14 @@
 """A file's bytes, unpacked, up to a limit."""
 
 import bz2
-import gzip
 import io
 import lzma
 import shutil
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from isal import igzip, isal_zlib
 
 from tracking.errors import InputError
 
@@ -17,7 +17,9 @@ MOST_EXPANSION = 200
 """Tables pack to between a third and a fiftieth of their size. Far more than that is a bomb."""
 PIECE = 1 << 24
 MOST_ON_TRUST = 1 << 28
-OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+DAMAGE = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
+"""What reading from those openers may raise."""
 
 
 def read_contents(path: Path) -> bytes:
@@ -36,7 +38,7 @@ def read_contents(path: Path) -> bytes:
         try:
             with opener(file) as packed:
                 unpacked = _read_within(packed, limit)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except DAMAGE as error:
             raise InputError(f"{path} is cut short or damaged: {error}") from error
         if unpacked is None:
             raise InputError(f"{path} unpacks to over the limit of {limit >> 20} MiB for its size")

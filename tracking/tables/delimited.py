@@ -55,7 +55,7 @@ def read_delimited(path: Path, contents: bytes) -> tuple[list[str] | None, pl.Da
             missing_columns="insert",
             raise_if_empty=False,
         )
-        if not (cells.drop_in_place(str(layout.width)).str.strip_chars() != "").any():
+        if not (cells.drop_in_place(str(layout.width)).drop_nulls().str.strip_chars() != "").any():
             _check_last_line(path, contents, layout)
             cells = cells.with_row_index(LINE, layout.first + 1).filter(_is_data(layout))
             has_total = any(re.fullmatch(TOTAL, cell or "") for cell in cells["0"].tail(1))

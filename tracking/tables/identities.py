@@ -44,7 +44,8 @@ class Steps:
         seconds = np.where(np.diff(tracks.track[order]) == 0, np.diff(tracks.time[order]), np.nan)
         low, high = np.quantile(tracks.xy[:: len(tracks) // 10_000 + 1], (0.005, 0.995), axis=0)
         size = (high - low).max() or 1
-        shift = np.diff(tracks.xy.take(order, axis=0), axis=0) / size
+        shift = np.diff(tracks.xy.take(order, axis=0), axis=0)
+        shift /= size
         return cls(order, seconds, shift, np.sqrt(np.einsum("ij,ij->i", shift, shift)), size)
 
     @cached_property

@@ -43,20 +43,19 @@ class Rows:
     xy: Floats
     extent: Floats | None
 
-    def tracks(self, chosen: Integers) -> Tracks:
-        """The chosen rows, which are in time order, with their classes still unknown."""
-        time, track = self.time[chosen], self.track[chosen]
-        present = np.bincount(track, minlength=len(self.ids)) > 0
-        return Tracks(
-            start=float(time[0]),
-            end=float(time[-1] + TICK),
-            ids=[self.ids[i] for i in np.flatnonzero(present)],
-            classes=["vehicle"] * present.sum(),
-            track=(present.cumsum() - 1)[track],
-            time=time,
-            xy=self.xy.take(chosen, axis=0),
-            extent=None if self.extent is None else self.extent.take(chosen, axis=0),
-        )
+    def take(self, rows: Integers) -> "Rows":
+        if len(rows) == len(self.time) and (rows[1:] > rows[:-1]).all():
+            return self
+        columns = {name: getattr(self, name) for name in ("track", "kind", "time", "xy", "extent")}
+        return replace(self, **{name: c.take(rows, axis=0) for name, c in columns.items() if c is not None})
+
+    def tracks(self) -> Tracks:
+        """Of rows in time order, with their classes still unknown."""
+        present = np.bincount(self.track, minlength=len(self.ids)) > 0
+        ids = [self.ids[i] for i in np.flatnonzero(present)]
+        track = self.track if present.all() else (present.cumsum() - 1)[self.track]
+        start, end = float(self.time[0]), float(self.time[-1] + TICK)
+        return Tracks(start, end, ids, ["vehicle"] * len(ids), track, self.time, self.xy, self.extent)
 
 
 def read_tracks(path: Path, columns: list[str] | None = None, fps: float | None = None) -> Tracks:
@@ -73,7 +72,7 @@ def read_tracks(path: Path, columns: list[str] | None = None, fps: float | None 
     parts = _ngsim_recordings(source.table, rows.time, seen)
     del source  # its text is several times the size of the numbers
     try:
-        recordings = [_assemble(path, rows, part, is_native=note is not None) for part in parts]
+        recordings = [_assemble(path, rows.take(part), is_native=note is not None) for part in parts]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     tracks = recordings[0] if len(recordings) == 1 else end_to_end(recordings, str(path))
@@ -116,7 +115,8 @@ def _read_rows(source: Source, fps: float | None) -> Rows:
     placed = np.isfinite(xy[:, 0] + xy[:, 1])
     table.refuse(id_name, placed & (track < 0), "is empty")
     table.refuse(id_name, placed & ~np.isfinite(time), "has no time")
-    table.refuse(id_name, placed & (np.maximum(*abs(xy).T) > FARTHEST), f"has a coordinate over {FARTHEST:g}")
+    too_far = np.logical_or(*((xy > FARTHEST) | (xy < -FARTHEST)).T)
+    table.refuse(id_name, placed & too_far, f"has a coordinate over {FARTHEST:g}")
     if extent is not None and not np.isfinite(extent[placed]).all():
         extent = None
     if "-1" in ids:  # what trackers call a detection that joined no track
@@ -130,7 +130,7 @@ def _read_rows(source: Source, fps: float | None) -> Rows:
 
 def _question_whole_times(table: Table, name: str, time: Floats, fps: float | None) -> None:
     """Frame numbers in a column called time would pass for seconds."""
-    if table.find(*FRAME_NAMES) or (time != time.round()).any():
+    if table.find(*FRAME_NAMES) or time[0] % 1 or (time != time.round()).any():
         return
     if fps and fps != 1:
         raise InputError(f"{table.path}: --fps is for frame numbers; if {name} holds them, name it frame")
@@ -151,19 +151,21 @@ def _ngsim_recordings(table: Table, time: Floats, seen: Integers) -> list[Intege
     )
 
 
-def _assemble(path: Path, rows: Rows, kept: Integers, is_native: bool) -> Tracks:
+def _assemble(path: Path, rows: Rows, is_native: bool) -> Tracks:
     """One recording's tracks. Oddlane's own files need no guesses about their ids and units."""
-    in_time = kept[np.argsort(rows.time[kept], kind="stable")]
-    tracks = rows.tracks(in_time)
+    order = np.argsort(rows.time, kind="stable")
+    in_time = rows.take(order)
+    tracks = in_time.tracks()
     steps = Steps.of(tracks)
     if len(repeats := repeated_rows(tracks, steps)):
-        return _assemble(path, rows, kept[~np.isin(kept, in_time[repeats])], is_native)
+        return _assemble(path, rows.take(np.delete(np.arange(len(order)), order[repeats])), is_native)
     _check_limits(tracks)
-    refuse_restarts(rows.time[kept], rows.track[kept], rows.kind[kept])
+    if in_time is not rows:
+        refuse_restarts(rows.time, rows.track, rows.kind)
     if not is_native:
         _check_steps(path, tracks, steps)
         tracks = split_reused(tracks, steps)
-    return replace(tracks, classes=_commonest(tracks, rows.classes, rows.kind[in_time]))
+    return replace(tracks, classes=_commonest(tracks, rows.classes, in_time.kind))
 
 
 def _check_steps(path: Path, tracks: Tracks, steps: Steps) -> None:

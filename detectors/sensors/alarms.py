@@ -1,6 +1,8 @@
 """Anomalies of the first order: readings that leap out of their own node's ellipsoid."""
 
-from statistics import NormalDist
+import math
+from bisect import bisect_left
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,7 +11,7 @@ from detectors.anomaly import Anomaly, anomaly_id
 from detectors.sensors.ellipsoid import Ellipsoid
 from tracking.tracks import Floats
 
-ALARM_CHANCE = 1e-9
+ALARM_CHANCE = 1e-10
 """How often a Gaussian reading raises an alarm. At the ellipsoid's own level it would be one in a hundred."""
 FEWEST_READINGS = 100
 MEMORY = 3 * 86400
@@ -18,10 +20,16 @@ RECENT = 15
 """A reading must also be far from the median of this many before it, as weather is not."""
 
 
+@cache
 def alarm_radius(channels: int) -> float:
-    """The chi-square quantile's root, by Wilson and Hilferty's formula. SciPy would cost a node 30 MB."""
-    variance = 2 / (9 * channels)
-    return (channels * (1 - variance - NormalDist().inv_cdf(ALARM_CHANCE) * variance**0.5) ** 3) ** 0.5
+    """The chi-square quantile's root, to a hundredth. SciPy would cost a node 30 MB."""
+
+    def is_rare(hundredths: int) -> bool:
+        half = (hundredths / 100) ** 2 / 2
+        terms = (half**a / math.gamma(a + 1) for a in np.arange(channels / 2 - 1, -0.25, -1))
+        return channels % 2 * math.erfc(half**0.5) + math.exp(-half) * sum(terms) < ALARM_CHANCE
+
+    return bisect_left(range(2000), True, key=is_rare) / 100
 
 
 class Alarms:

@@ -24,7 +24,7 @@ class Baseline:
     windows: Integers
     """How many have been learned."""
     astray: Floats
-    """Seconds for which the node has been out of tolerance."""
+    """Seconds for which the node has been out of tolerance, less half of those back within it."""
     faulty: Mask
     offset: Floats
     """From the network's level. This and what follows are by channel."""

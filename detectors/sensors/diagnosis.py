@@ -20,6 +20,8 @@ from tracking.tracks import Floats, Integers
 
 PROBATION = DAY / 2
 """What is not gross must last longer than this, as sunshine does not. A window of a day does so by itself."""
+STUCK_PROBATION = 3 * 3600
+"""A coarse sensor rests on one value for an hour or two of a still night."""
 RECOVERED = 0.6
 """The severity under which a faulty node counts as well again."""
 BASELINE_MEMORY = 60 * DAY
@@ -41,11 +43,14 @@ def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault
     last_level = climate.level if climate.windows else median(now.mean, 0)
     peers = compare(now.profile, past, stuck, last_level, spread)
     noise, offset = noise_severity(now, past, spread), offset_severity(now, past, peers, spread)
-    severity = np.max([2 * GROSS * stuck, noise, offset], axis=(0, 2))
+    severity = np.max([GROSS * stuck, noise, offset], axis=(0, 2))
 
     astray = severity > np.where(past.faulty, RECOVERED, 1)
-    past.astray = (past.astray + now.seconds) * astray
-    past.faulty = astray & (past.faulty | (past.astray > PROBATION) | (severity > GROSS))
+    # Noon hides an offset that the night shows, so suspicion fades slowly. A recovery ends it.
+    faded = (past.astray - now.seconds / 2).clip(0) * ~past.faulty
+    past.astray = np.where(astray, past.astray + now.seconds, faded)
+    probation = np.where(stuck.any(axis=1), STUCK_PROBATION, PROBATION)
+    past.faulty = astray & (past.faulty | (past.astray > probation) | (severity > GROSS))
     past.errors = extend(past.errors, peers.errors)
 
     def describe(i: int) -> tuple[str, int, str]:
@@ -62,7 +67,8 @@ def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault
             )
         k = int(offset[i].argmax())
         kind = "drifting" if is_drifting(past.errors[i, k]) else "offset"
-        error = np.nanmean(peers.errors[i, k])
+        errors = peers.errors[i, k]
+        error = errors[np.abs(errors) >= median(np.abs(errors), 0)][-1]  # the latest of the larger half
         side = "above" if error > 0 else "below"
         return (
             kind,
@@ -74,7 +80,7 @@ def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault
     for i in map(int, np.flatnonzero(past.faulty)):
         kind, channel, description = describe(i)
         faults[i] = Fault(kind, channel, float(severity[i]), description)
-    _learn(now, past, climate, peers, healthy=~astray & ~np.isnan(peers.level).any())
+    _learn(now, past, climate, peers, healthy=(past.astray == 0) & ~np.isnan(peers.level).any())
     return faults
 
 

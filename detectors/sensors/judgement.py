@@ -37,6 +37,7 @@ class Judgement:
 def judge(summaries: Sequence[Summary], past: Baseline, climate: Climate, method: Method) -> Judgement:
     """`past` has a row for each summary. It and `climate` learn from the window."""
     judged = [i for i, summary in enumerate(summaries) if method.plain or summary.count >= FEWEST_READINGS]
+    grown = method.plain | (past.windows * (summaries[0].end - summaries[0].start) >= DAY)
     faults: dict[int, Fault] = {}
     if judged and not method.plain:
         rows = past[judged]
@@ -56,7 +57,6 @@ def judge(summaries: Sequence[Summary], past: Baseline, climate: Climate, method
     verdicts: dict[str, Verdict | None] = {summaries[i].node: None for i in judged}
     for i, fault in faults.items():
         verdicts[summaries[i].node] = Verdict(fault, [summaries[j].node for j in groups[i] if j != i])
-    grown = method.plain | (past.windows * (summaries[0].end - summaries[0].start) >= DAY)
     states = dict.fromkeys(range(len(summaries)), "sparse")
     states |= {i: "healthy" if grown[i] else "learning" for i in judged}
     states |= {i: fault.kind for i, fault in faults.items()}
@@ -90,12 +90,9 @@ def _groups(faults: dict[int, Fault], between: Dissimilarity, astray: Floats) ->
     faulty = np.array(list(faults))
     sound = np.setdiff1d(np.arange(len(astray)), faulty)
     to_sound = np.array([between(i, sound).min(initial=np.inf) for i in faulty[:, None]])
-    symptom = np.unique([f"{fault.kind} {fault.channel}" for fault in faults.values()], return_inverse=True)[
-        1
-    ]
-    alike = (vat_image(between, faulty) < np.minimum.outer(to_sound, to_sound)) & (
-        symptom[:, None] == symptom
-    )
+    symptoms = np.array([f"{fault.kind} {fault.channel}" for fault in faults.values()])
+    alike = vat_image(between, faulty) < np.minimum.outer(to_sound, to_sound)
+    alike &= symptoms[:, None] == symptoms
     alike &= np.abs(astray[faulty, None] - astray[faulty]) <= DAY
     return {i: faulty[row].tolist() for i, row in zip(faults, alike, strict=True)}
 

@@ -70,11 +70,12 @@ class Window:
 def jitter(readings: Floats) -> Floats:
     """The deviation of the noise, from second differences, which smooth change hardly moves.
 
-    The largest tenth are left out: they are real steps, and gaps in the readings.
+    The largest few are left out: they are real steps, and gaps in the readings. Frequent spikes count.
     """
     bends = np.sort(np.abs(np.diff(readings, 2, axis=0)), axis=0)
-    gaussian_mean = 1.61  # what is left averages this much, for noise of deviation 1
-    return bends[: len(bends) - len(bends) // 10].sum(axis=0) / max(len(bends), 1) / gaussian_mean
+    gaussian_mean = 1.86  # what is left averages this much, for noise of deviation 1
+    kept = len(bends) - max(len(bends) // 50, min(len(bends) // 10, 4))
+    return bends[:kept].sum(axis=0) / max(kept, 1) / gaussian_mean
 
 
 class Node:

@@ -11,6 +11,10 @@ from tracking.tracks import Floats
 NEIGHBOURS = 4
 AGREEMENT = 0.8
 """Nodes agree if they have moved alike to within this many of the channel's spreads."""
+UNEVENNESS = 0.25
+"""And within this share of the move itself: a heatwave warms some nodes more than others."""
+QUORUM = 1 / 8
+"""A smaller share of the nodes cannot overrule the rest, which would then stay faulty for good."""
 FAR = 4
 """A level this many spreads from the last is believed only if most trusted nodes agree on it."""
 LEAST_SCATTER = 0.04
@@ -61,21 +65,24 @@ def agreeing(profiles: Floats, trusted: Mask, last_level: float, spread: float) 
 
     Weather moves all nodes together, and faults scatter them. So take the largest party that agrees, marked
     down for its distance from the last level: a quarter of the nodes that stay where they were outvote the
-    rest that leap together. Faulty nodes vote only if there are no others, and only for a nearby level.
+    rest that leap together, and a leap to where more nodes are already known to be faulty is no weather.
+    Faulty nodes vote only if hardly any others are left, and only for a nearby level.
     """
-    voters = trusted if trusted.any() else np.ones_like(trusted)
+    voters = trusted if trusted.sum() > QUORUM * len(trusted) else np.ones_like(trusted)
     centre = median(profiles[voters], 0)
-    shifts = median(profiles - centre, 1)
-    agree = (np.abs(shifts[:, None] - shifts) <= AGREEMENT * spread) & voters
-    support = agree.sum(axis=1)
-    leap = np.abs(shifts + median(centre, 0) - last_level) / spread
-    is_weather = trusted & (support > voters.sum() / 2) & (support >= min(3, len(voters)))
-    credible = voters & ((leap < FAR) | is_weather)
+    shifts = median(profiles - centre, 1) / spread
+    leap = np.abs(shifts + (median(centre, 0) - last_level) / spread)
+    reach = AGREEMENT + UNEVENNESS * leap
+    near = np.abs(shifts[:, None] - shifts) <= np.minimum.outer(reach, reach)
+    support, backing = (near & voters).sum(axis=1), (near & trusted).sum(axis=1)
+    is_majority = (backing > trusted.sum() / 2) & (backing >= min(3, len(voters)))
+    is_weather = is_majority & (backing > (near & ~trusted).sum(axis=1))
+    credible = voters & ((leap < FAR) | is_weather) & (support >= QUORUM * trusted.sum())
     if not credible.any():
         return credible
     merit = 4 * support / voters.sum() - np.minimum(leap, 2) ** 2 / 2
-    party = agree[np.argmax(np.where(credible, merit, -np.inf))]
-    return voters & (np.abs(shifts - median(shifts[party], 0)) <= AGREEMENT * spread)
+    leader = np.argmax(np.where(credible, merit, -np.inf))
+    return voters & (np.abs(shifts - median(shifts[near[leader] & voters], 0)) <= reach[leader])
 
 
 def neighbours_swing(swings: Floats, past: Trail, sound: Mask) -> Floats:

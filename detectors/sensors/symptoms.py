@@ -87,7 +87,9 @@ def offset_severity(now: Observed, past: Baseline, peers: Comparison, spread: Fl
     """An error that holds for half the window, a larger one for its last quarter, or a gross one briefly."""
     excess = np.abs(peers.errors) / _tolerance(now, past, peers, spread)
     ranked = -np.sort(-excess, axis=2)
-    lasting = np.nanmin(ranked[..., : PARTS // 2], axis=2)
+    heard = (~np.isnan(excess)).sum(axis=2, keepdims=True)
+    needed = (heard - heard // 4).clip(max=PARTS // 2)  # in an outage, most of what was heard
+    lasting = np.take_along_axis(ranked, needed - 1, axis=2)[..., 0]
     latest = excess[..., -PARTS // 4 :].min(axis=2) / 1.25
     return np.fmax(lasting, np.fmax(latest, ranked[..., 1] / GROSS))
 
@@ -99,6 +101,7 @@ def _tolerance(now: Observed, past: Baseline, peers: Comparison, spread: Floats)
     )
     # A few nodes understate the scatter, and a few days of history give only a rough offset.
     tolerance *= (1 + 9 / len(days) ** 2) * (1 + 1 / days.clip(1))[:, None, None]
+    tolerance *= max(1, DAY / now.seconds) ** 0.05  # short windows give chance more tries
     # Until a node has been through a day, it can only be held to the range of the other nodes' offsets.
     if len(days) < FEWEST_PEERS:
         tolerance[past.windows == 0] = np.inf

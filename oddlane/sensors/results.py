@@ -66,7 +66,7 @@ def _note(history: list[Clusters]) -> str:
     states = Counter(view.state for clusters in history for view in clusters.nodes)
     if states["sparse"] > states.total() / 2:
         return "Most windows hold too few readings to be judged: choose a longer --window."
-    if len(history) < 2 or not states["healthy"]:
+    if not states["healthy"]:
         return "Still learning: until nodes have a day of history, only gross faults are found."
     if max(len(clusters.nodes) for clusters in history) < 3:
         return "With fewer than three nodes, an offset or a drift cannot be told from the weather."

@@ -5,9 +5,14 @@ and takes times as Unix time or ISO 8601.
 """
 
 import csv
+import lzma
 import math
+import re
 import time
+import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from io import BufferedReader
@@ -25,10 +30,20 @@ MOST_TITLE_LINES = 200
 BLANK = b' \t,;|"'
 """What an empty row is made of."""
 NODE_NAMES = [kind + tail for kind in ("node", "mote", "sensor", "device", "station") for tail in ("", "_id")]
-TIME_NAMES = ["time", "timestamp", "datetime", "ts", "t"]
+TIME_NAMES = ["time", "timestamp", "datetime", "ts", "t", "time_s"]
+JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 
 Reading = tuple[str, float, list[float]]
 """A node, a time and the channels' values."""
+
+
+def refuse_spreadsheet_days(earliest: float, latest: float) -> None:
+    """A spreadsheet counts days from 1900. Those of 2000 to 2050 would pass for a few hours of seconds."""
+    if 36_526 <= earliest <= latest < 54_789:
+        raise InputError(
+            f"the time {earliest:g} may be a spreadsheet's count of days; "
+            "write dates as 2025-03-31 14:05:09, or name a column of seconds time_s"
+        )
 
 
 def read_lines(file: BufferedReader) -> Iterator[list[bytes]]:
@@ -36,12 +51,19 @@ def read_lines(file: BufferedReader) -> Iterator[list[bytes]]:
     start, rest = file.peek(), b""
     opener = next((opener for magic, opener in OPENERS.items() if start.startswith(magic)), None)
     stream = opener(file) if opener else file
-    while piece := stream.read1(MOST_BYTES):
+    while piece := _read(stream):
         *lines, rest = (rest + piece).replace(b"\r", b"\n").split(b"\n")
         if max(map(len, [*lines, rest])) > MOST_BYTES:
             raise InputError(f"a line is over the limit of {MOST_BYTES:,} bytes")
         yield [line for line in lines if line.strip(BLANK)]
     yield [rest] if rest.strip(BLANK) else []
+
+
+def _read(stream: BufferedReader) -> bytes:
+    try:
+        return stream.read1(MOST_BYTES)
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"it is cut short or damaged: {error}") from None
 
 
 class Parser:
@@ -51,12 +73,17 @@ class Parser:
         self._channels, self._columns, self._node = tuple(channels), columns, node
         self._layout: Layout | None = None
         self._titles: list[bytes] = []
+        self._is_json = False
 
     def rows(self, lines: list[bytes]) -> list[bytes]:
         """The lines that hold readings. A table's first lines are kept back until its layout is plain."""
-        if self._layout or (lines and not self._titles and lines[0].lstrip().startswith(b"{")):
+        if self._layout or self._is_json:
             return lines
         self._titles += lines
+        # A serial line is often joined in the middle of an object.
+        self._is_json = any(map(JSON_OBJECT.match, lines))
+        if self._is_json:
+            return self._titles
         layout = find_layout(
             [line.decode("utf-8-sig", "replace") for line in self._titles[:MOST_TITLE_LINES]]
         )
@@ -71,8 +98,10 @@ class Parser:
         if not clock or (node is None and not self._node):
             missing = "node column; give a lone node's name with --node" if clock else "time column"
             raise InputError(f"the table, with {', '.join(self._columns)[:200]}, has no {missing}")
-        self._layout = layout
-        return self._titles[layout.first :]
+        self._layout, rows = layout, self._titles[layout.first :]
+        if plain(self._columns[clock[0]]) != "times":
+            refuse_spreadsheet_days(*[self._first_time(rows)] * 2)
+        return rows
 
     def parse(self, line: bytes, sender: str | None = None) -> Reading:
         """An object without a time is of this moment, and one without a node is `sender`'s."""
@@ -83,7 +112,7 @@ class Parser:
                 names, cells = tuple(self._columns), self._cells(line, self._layout)
                 cells += [""] * (len(names) - len(cells))
             else:
-                fields = msgspec.json.decode(line, type=dict[str, Any])
+                fields = msgspec.json.decode(line.removeprefix(BOM_UTF8), type=dict[str, Any])
                 names, cells = tuple(fields), list(fields.values())
             node, clock, channels = _find_fields(names, self._channels)
             name = self._node or (sender if node is None else _label(cells[node]))
@@ -95,6 +124,12 @@ class Parser:
             raise InputError(
                 f"cannot read {line[:80].decode(errors='replace')!r}: {str(error)[:200]}"
             ) from None
+
+    def _first_time(self, rows: list[bytes]) -> float:
+        for row in rows:
+            with suppress(InputError):
+                return self.parse(row)[1]
+        return math.nan
 
     @staticmethod
     def _cells(line: bytes, layout: Layout) -> list[Any]:
@@ -117,11 +152,8 @@ def _find_fields(
         raise InputError(f"there is no {missing[0]} among {', '.join(names)[:200]}")
     values = [find([channel])[0] for channel in channels]
     # A time with a unit in its name is not Unix time.
-    times = [
-        i
-        for i in find(TIME_NAMES)
-        if i not in values and plain(names[i]) in [*TIME_NAMES, "times", "timeutc"]
-    ]
+    in_seconds = [*TIME_NAMES, "times", "timeutc"]
+    times = [i for i in find(TIME_NAMES) if i not in values and plain(names[i]) in in_seconds]
     return next(iter(find(NODE_NAMES)), None), find(["date"]) + times, values
 
 
@@ -137,7 +169,10 @@ def _number(cell: Any) -> float:
     whole, comma, fraction = cell.partition(",")
     if comma and len(fraction) == 3 and whole.lstrip("-") != "0":
         raise ValueError(f"{cell} may have a decimal or a thousands mark; write decimal points")
-    return float(cell.replace(",", "."))
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{cell!r} is not a plain number such as 1234.5") from None
 
 
 def _seconds(stamp: str) -> float:

@@ -21,6 +21,8 @@ from tracking.errors import InputError
 CLOCK_SKEW = 300
 """Seconds by which a reading or summary may be ahead of the clock."""
 FAREWELL_SECONDS = 10
+MOST_FALSE_STARTS = 10
+"""So many bad lines before any good one are not damage, but another format."""
 
 READINGS = Counter("oddlane_sensor_readings", "Readings, used or left out for a reason", ["outcome"])
 
@@ -44,18 +46,21 @@ async def from_file(descriptor: int, parser: Parser) -> Source:
 
     threading.Thread(target=read, daemon=True).start()
     has_read = False
+    errors: list[InputError] = []
     while True:
         await asyncio.sleep(POLL_SECONDS if pieces.empty() else 0)
         if (lines := [] if pieces.empty() else pieces.get()) is None:
-            return
+            break
         if isinstance(lines, Exception):
             raise InputError(f"cannot read the input: {lines}")
         batch = [_parse(parser, line) for line in parser.rows(lines)]
-        errors = [item for item in batch if isinstance(item, InputError)]
-        if errors and len(errors) == len(batch) and not has_read:
-            raise errors[0]  # not a bad line, but another format
-        has_read |= bool(batch)
+        has_read |= not all(isinstance(item, InputError) for item in batch)
+        errors = [] if has_read else [*errors, *(item for item in batch if isinstance(item, InputError))]
+        if len(errors) >= MOST_FALSE_STARTS:
+            break
         yield batch
+    if errors:
+        raise errors[0]
 
 
 async def from_mqtt(mqtt: Mqtt, parser: Parser) -> Source:

@@ -54,6 +54,27 @@ def test_weather_that_moves_every_node_raises_nothing(change, window):
     assert scene.anomalies(window=window) == []
 
 
+@pytest.mark.parametrize("window", [DAY, DAY // 4])
+def test_a_heatwave_that_passes_one_node_by_does_not_condemn_the_rest(window):
+    scene = Scene(nodes=20)
+    warming = np.r_[0, 0, np.linspace(14, 26, 19)]
+    scene.temperature += warming[scene.node] * (scene.day >= 4)
+    assert [node for node, *_ in scene.faults(window=window)] == [1]
+
+
+def test_frequent_spikes_are_noise():
+    scene = Scene()
+    scene.temperature += 8 * scene.at(3, since=5) * (np.random.default_rng(0).random(len(scene.day)) < 0.05)
+    assert scene.faults() == [(3, "noisy", "temperature", 5, 8)]
+
+
+def test_short_windows_bear_with_a_still_hour_and_remember_an_offset_that_comes_and_goes():
+    scene = Scene(days=6)
+    scene.humidity[scene.at(1, since=3, until=3.1)] = scene.humidity[scene.at(1, since=3)][0]
+    scene.temperature += 4 * scene.at(2, since=3) * (scene.day * 3 % 1 < 0.75)
+    assert {node for node, *_ in scene.faults(window=3600)} == {2}
+
+
 def test_a_fault_is_still_found_in_the_weather():
     scene = Scene()
     scene.temperature += 25 * (scene.day >= 4) - 5 * scene.at(7, since=4)

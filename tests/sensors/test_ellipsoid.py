@@ -48,8 +48,8 @@ def test_a_fault_that_lasts_stays_in_the_fit():
 
 
 @pytest.mark.parametrize("channels", range(1, 17))
-def test_alarm_radius_is_close_above_the_chi_square_quantile(channels):
-    assert 1 <= alarm_radius(channels) / chi2.isf(ALARM_CHANCE, channels) ** 0.5 < 1.12
+def test_alarm_radius_is_the_chi_square_quantile(channels):
+    assert alarm_radius(channels) == pytest.approx(chi2.isf(ALARM_CHANCE, channels) ** 0.5, abs=0.01)
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN")

@@ -26,6 +26,7 @@ def read(contents, columns=None, node=None):
         "\ufeffHumidity (%);Mote ID;Temperature;Timestamp\r\n\r\n40;7;21,5;1740000000500\r\n;;;\r\n",
         "Roof sensors\ndate\ttime\tnode\ttemperature\thumidity\n2025-02-19\t21:20:00.5\t7.0\t21.5\t40\n",
         'time,node,temperature,humidity\r2025-02-19T22:20:00.5+01:00,"7",21.5,4e1\r',
+        '\ufeff{"ts": 1740000000.5, "device_id": "7", "temperature": "21.5", "humidity": 40}',
         '{"time": "2025-02-19T21:20:00.5Z", "node": 7, "temperature": 21.5, "humidity": 40, "rssi": -3}\n',
     ],
 )
@@ -36,6 +37,16 @@ def test_usual_spellings_give_one_reading(text):
 def test_named_columns_a_named_node_and_missing_values():
     [(node, _, values)] = read(b"5 x 21.5 NaN\n", ["time", "_", "temperature", "humidity"], "roof")
     assert node == "roof" and values[0] == 21.5 and math.isnan(values[1])
+
+
+def test_a_stream_joined_in_the_middle_of_an_object_loses_only_that_one():
+    parser, torn, whole = Parser(["a"], None, "roof"), b'me": 1}', b'{"time": 5, "a": 2}'
+    rows = [*parser.rows([torn]), *parser.rows([whole])]
+    assert rows == [torn, whole] and parser.parse(whole) == ("roof", 5, [2])
+
+
+def test_seconds_that_say_so_are_not_taken_for_days():
+    assert read(b"time_s,node,temperature,humidity\n45822,1,2,3\n") == [("1", 45822, [2, 3])]
 
 
 def test_a_message_without_a_time_or_node_is_of_now_and_its_sender():
@@ -56,10 +67,13 @@ def test_a_message_without_a_time_or_node_is_of_now_and_its_sender():
         ("time;node;temperature;humidity\n1;1;1,234;3\n", "decimal or a thousands mark"),
         ("time,node,temperature,humidity\n1,1,2,3\n2,1,2,3\n3,1,2,5,3\n", "more than 4 cells"),
         ('{"node": 1, "temperature": [], "humidity": 1}', "cannot read"),
+        ("time,node,temperature,humidity\n45822.25,1,2,3\n", "spreadsheet's count of days"),
+        ('time,node,temperature,humidity\n1,1,"2,063.4",3\n', "not a plain number"),
+        ("BZh", "cut short"),
         ("words\n" * 300, "neither a table"),
         ("x" * (MOST_BYTES + 1), "over the limit"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_named(text, reason):
     with pytest.raises(InputError, match=reason):

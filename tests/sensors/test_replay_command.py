@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from benchmarks.sensors.data import read_ibrl, run, select
 from oddlane.cli import main
 from oddlane.sensors.demo import run_demo
-from tests.sensors.scenes import Scene, troubled
+from tests.sensors.scenes import DAY, Scene, troubled
 
 CHANNELS = ["--channels", "temperature,humidity"]
 IBRL = ["--columns", "date,time,_,node,temperature,humidity,light,voltage"]
@@ -17,7 +18,7 @@ IBRL = ["--columns", "date,time,_,node,temperature,humidity,light,voltage"]
 
 @pytest.fixture
 def replay(tmp_path):
-    def run(source, *options, status=0):
+    def invoke(source, *options, status=0):
         if isinstance(source, str):
             (tmp_path / "readings.csv").write_text(source, newline="")
             source = tmp_path / "readings.csv"
@@ -26,7 +27,7 @@ def replay(tmp_path):
         assert result.exit_code == status, result.output
         return result.output if status else lines(tmp_path / "out" / "anomalies.jsonl")
 
-    return run
+    return invoke
 
 
 def lines(path):
@@ -67,9 +68,11 @@ def test_files_as_people_save_them_give_the_clean_result(replay):
             [],
             "2,000 nodes",
         ),
+        ("time,node,temperature,humidity\n45822,1,2,3\n45822.5,1,2,3\n", [], "count of days"),
+        ("time,site,node,temperature,humidity\n1,a,1,2,3\n1,b,1,4,5\n", [], "more than one site"),
         ("", ["--channels", ",".join("abcdefghijklmnopq")], "limit of 16"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_bad_input_gets_one_line_and_no_output(replay, tmp_path, text, options, reason):
     [line] = replay(text, *options, status=1).splitlines()
@@ -129,25 +132,18 @@ def test_faulty_nodes_of_the_intel_lab(replay, shared, tmp_path, name, file, opt
     assert score["found"] >= least and score["false_alarms"] <= 0.02
 
 
-def test_the_plain_method_on_the_intel_lab(replay, shared, tmp_path):
-    replay(shared / "data" / "sensors" / "ibrl.txt.xz", *IBRL, "--plain")
-    apart = {
-        f"{datetime.fromtimestamp(window['start'], UTC):%d %b}": {
-            n["node"] for n in window["nodes"] if n["cluster"]
-        }
-        for window in lines(tmp_path / "out" / "clusters.jsonl")
-    }
-    assert (apart["09 Mar"], apart["18 Mar"]) == ({"18"}, {"16", "17"})
+def test_the_plain_method_on_the_intel_lab(shared):
+    ibrl = read_ibrl()
 
+    def apart(day, seconds=DAY, **method):
+        since = ibrl.time - datetime(2004, 3, day, tzinfo=UTC).timestamp()
+        anomalies, _ = run(select(ibrl, (since >= 0) & (since < seconds)), seconds, plain=True, **method)
+        return {anomaly.node for anomaly in anomalies if anomaly.kind == "apart"}
 
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [(["--clusters", "2"], {"14"}), ([], {"14", "37"}), (["--measure", "bhattacharyya"], {"37"})],
-)
-def test_the_plain_method_on_the_night_of_1_march(replay, shared, options, expected):
-    found = replay(shared / "data" / "sensors" / "lab-faults.csv.gz", "--plain", "--window", "4h", *options)
-    night = datetime(2004, 3, 1, 2, tzinfo=UTC).timestamp()
-    assert {a["node"] for a in found if a["kind"] == "apart" and a["start"] < night < a["end"]} == expected
+    night = 4 * 3600
+    assert (apart(1, night, clusters=2), apart(1, night)) == ({"14"}, {"14", "37"})
+    assert apart(1, night, measure="bhattacharyya") == {"37"}
+    assert (apart(9), apart(18)) == ({"18"}, {"16", "17"})
 
 
 def test_reading_anomalies_find_both_telosb_events(replay, shared):

@@ -45,6 +45,11 @@ class Period(Struct):
     zone: Annotated[str, Meta(max_length=64)] | None = None
 
 
+class Window(Struct):
+    network: str = ""
+    at: Time = review.FAR
+
+
 class Judgement(Struct, forbid_unknown_fields=True):
     verdict: Verdict
     accept_route: bool = False
@@ -206,10 +211,10 @@ async def get_counts_file(request: web.Request) -> web.Response:
 
 @routes.get("/api/sensors")
 async def get_sensors(request: web.Request) -> web.Response:
-    board, network = request.app[BOARD], request.query.get("network", "")
-    if network not in board.networks:
+    board, wanted = request.app[BOARD], _query(request, Window)
+    if wanted.network not in board.networks:
         raise web.HTTPNotFound(text="there is no such sensor network; /api/status lists them")
-    return await _answer(lambda: views.sensors(board.database, network))
+    return await _answer(lambda: views.sensors(board.database, wanted.network, wanted.at))
 
 
 @web.middleware
@@ -297,7 +302,9 @@ def _span(request: web.Request) -> Span:
         counts.present(request.app[BOARD].database, _camera(request).name),
     )
     until = until if period.until is None else period.until
-    since = until - period.seconds if period.since is None else period.since
+    # A recording without dates starts at zero.
+    earliest = max(until - period.seconds, 0 if until > 0 else -math.inf)
+    since = earliest if period.since is None else period.since
     if not 0 < until - since <= LONGEST_SPAN:
         raise InputError("`until` must be after `since`, by 400 days at most")
     return since, until

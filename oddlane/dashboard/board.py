@@ -86,10 +86,19 @@ class Board:
             raise InputError("this anomaly is not about a route, so there is none to accept")
 
         def accepting(rules: Rules) -> Site:
-            forbid = [name for name in rules.site.forbid if name != route]
-            return replace(rules.site, accept=sorted({*rules.site.accept, route}), forbid=forbid)
+            site = resolved_site(rules)
+            forbid = [name for name in site.forbid if name != route]
+            return replace(site, accept=sorted({*site.accept, route}), forbid=forbid)
 
         self.correct(self.cameras.get(anomaly.source), accepting)
+
+
+def resolved_site(rules: Rules) -> Site:
+    """The corrections, with routes under their own names, however a site file spelt them."""
+    site = rules.site
+    meant = rules.resolve(site.accept + site.forbid) if site.accept or site.forbid else {}
+    accept, forbid = ([meant.get(name, name) for name in names] for names in (site.accept, site.forbid))
+    return replace(site, accept=accept, forbid=forbid)
 
 
 def offending_route(anomaly: Anomaly) -> str | None:

@@ -11,7 +11,7 @@ from detectors.sensors.messages import Clusters
 from detectors.traffic.changes import describe_changes
 from detectors.traffic.rules import Rules
 from oddlane.dashboard import counts, history
-from oddlane.dashboard.board import Board, offending_route
+from oddlane.dashboard.board import Board, offending_route, resolved_site
 from oddlane.dashboard.database import Database
 from oddlane.dashboard.live import LiveCamera
 from oddlane.dashboard.review import Verdict
@@ -108,12 +108,13 @@ def rules(board: Board, camera: LiveCamera) -> Json:
     if not used:
         return described
     routes = {route.name: route.vehicles for route in used.routes}
-    rare = dict.fromkeys(used.site.accept + used.site.forbid, 0) | used.rare_routes
+    site = resolved_site(used)
+    rare = dict.fromkeys(site.accept + site.forbid, 0) | used.rare_routes
     return described | {
         "version": used.version,
         "basis": used.basis,
         "caveats": caveats(used),
-        "site": used.site,
+        "site": site,
         "arms": [{"name": name, "colour": colour} for name, colour in scene.arm_colours(used).items()],
         "routes": [
             {"name": name, "label": way(used, name), "vehicles": vehicles, "usual": name in routes}
@@ -155,11 +156,17 @@ def traffic(database: Database, camera: LiveCamera, span: Span, zone: tzinfo) ->
     }
 
 
-def sensors(database: Database, network: str) -> Json:
+def sensors(database: Database, network: str, at: float) -> Json:
+    """Up to the window that holds the moment `at`, or else the newest."""
     from oddlane.sensors.drawing import draw_health, draw_window
 
     rows = database.read(
-        "SELECT body FROM sensor_windows WHERE source = ? ORDER BY time DESC LIMIT ?", network, HEALTH_WINDOWS
+        "SELECT body FROM sensor_windows WHERE source = ?1 AND time <= coalesce("
+        " (SELECT min(time) FROM sensor_windows WHERE source = ?1 AND time >= ?2), ?2)"
+        " ORDER BY time DESC LIMIT ?3",
+        network,
+        at,
+        HEALTH_WINDOWS,
     )
     windows = [msgspec.json.decode(body, type=Clusters) for (body,) in reversed(rows)]
     if not windows:

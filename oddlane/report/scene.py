@@ -83,10 +83,17 @@ def _lanes(view: View, rules: Rules) -> Markup:
 
 
 def road_layer(view: View, rules: Rules) -> Markup:
-    """The lanes and the box in grey, as one element, since every small drawing repeats it."""
+    """The lanes and the box in grey, in few elements, since every small drawing repeats them."""
     view = view.for_picture(rules.picture)
-    outlines = [lane.left_edge + lane.right_edge[::-1] for lane in rules.lanes]
-    return tag("path", class_="road", d="".join(view.line(o) + "Z" for o in [*outlines, rules.box] if o))
+    lanes = "".join(view.line(lane.left_edge + lane.right_edge[::-1]) + "Z" for lane in rules.lanes)
+    if not rules.box:
+        return Markup()
+    # The box follows the traffic, so it may not meet the lanes. A wedge from each one fills the chinks.
+    middle = np.mean(rules.box, axis=0)
+    ends = [(lane.left_edge[-lane.inbound], lane.right_edge[-lane.inbound]) for lane in rules.lanes]
+    wedges = "".join(view.line([*end, middle]) + "Z" for end in ends)
+    areas = [tag("path", d=outline) for outline in (view.line(rules.box), wedges)]
+    return tag("g", *areas, tag("path", class_="kerb", d=lanes), class_="road")
 
 
 def _routes(view: View, rules: Rules) -> Markup:

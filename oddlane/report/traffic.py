@@ -60,7 +60,7 @@ def write_report(
     if rules:
         layers.append(tag("defs", tag("g", scene.road_layer(view, rules), id="road")))
         layers.append(scene.rules_layer(view, rules))
-    backdrop = tag("use", href="#ground") + tag("use", href="#road")
+    backdrop = tag("use", href="#ground" if ground else "#road")
 
     page = render(
         "traffic.html",

@@ -83,6 +83,18 @@ def test_fine_can_accept_a_route_but_not_a_red_light(client, board, camera):
     assert (site.accept, site.forbid) == ([route], [])
 
 
+def test_accepting_a_route_lifts_a_ban_written_in_the_engineers_words(client, board, camera):
+    route = camera.rules.routes[0].name
+    origin = route.partition(" ")[0]
+    banned = correct(
+        client, camera, names={origin: "Mill Road"}, forbid=[route.replace(origin, "mill road", 1)]
+    )
+    assert banned.body["site"]["forbid"] == [route]
+    store(board, anomalies=[anomaly(level="sequence", route=route)])
+    client.send("PUT", VERDICT, {"verdict": "fine", "accept_route": True})
+    assert (camera.rules.site.accept, camera.rules.site.forbid) == ([route], [])
+
+
 def test_a_correction_is_a_new_version_and_can_be_undone(client, camera):
     first = camera.rules
     assert correct(client, camera, sensitivity=0.9).body["version"] == camera.rules.version != first.version

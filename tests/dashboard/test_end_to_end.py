@@ -115,4 +115,6 @@ def test_serve_shows_cameras_and_sensors_from_kafka(page, deployment, demo, tmp_
     page.goto(f"{client.url}#sensors")
     expect(page.get_by_text("6 nodes reported")).to_be_visible()
     expect(page.locator("ellipse")).to_have_count(6)
+    first = client.get("/api/sensors", network="sensors", at=30)["window"]
+    assert (first["start"], first["end"]) == (0, 60)
     assert server.stop() == 0 and "Traceback" not in server.log

@@ -1,26 +1,32 @@
 """The parts of `oddlane watch`, fed with the demo's tracks faster than a camera could."""
 
+import asyncio
 import sqlite3
 import threading
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
 from detectors.traffic.rules import revise
 from detectors.traffic.site import Site
-from oddlane.dashboard import counts, history, kept_traffic
+from oddlane.dashboard import counts, history, kept_traffic, one_box
 from oddlane.dashboard.kept_traffic import kept_tracks
 from oddlane.dashboard.learner import Learner
-from oddlane.dashboard.one_box import name_cameras
+from oddlane.dashboard.one_box import OneBox, name_cameras
+from oddlane.dashboard.review import Search, find_anomalies
 from oddlane.dashboard.side_process import SideProcess
 from oddlane.dashboard.watcher import Watcher, resume_camera
 from oddlane.evidence.recorder import Recorder
 from streams.replay import replay
 from tests.dashboard.samples import demo_rules, demo_tracks, straight_track
+from tests.servers import wait_for
 from tracking.errors import InputError
+from tracking.tracks import Tracks
 
 
 @pytest.fixture(scope="module")
@@ -156,6 +162,34 @@ def test_detection_goes_on_while_the_history_is_full_and_nothing_is_lost(board, 
     watcher.store()
     assert not board.problems
     assert counted(board) == len(replay("gate", [demo_tracks().between(0, 200)], demo_rules()).journeys)
+
+
+def test_accepting_a_moved_cameras_view_starts_a_new_tracker(board, monkeypatch):
+    class Feed(chain):
+        camera = SimpleNamespace(problem=None)
+
+    def stuck():
+        for second in range(100):
+            if second == 2:
+                assert board.cameras["gate"].health == "moved"
+                board.cameras["gate"].view_accepted.set()
+            yield Tracks(second, second + 1, fault="moved")
+
+    feeds = iter([Feed(stuck()), Feed([Tracks(3, 4)])])
+    monkeypatch.setattr(one_box, "track_camera", lambda *_: next(feeds))
+
+    async def watch_to_the_end():
+        stop = asyncio.Event()
+        watching = asyncio.create_task(OneBox(board, {"gate": "url"}, None, demo_rules(), None, 0)(stop))
+        await asyncio.to_thread(
+            wait_for, lambda: watching.done() or any(c.ended for c in board.cameras.values())
+        )
+        stop.set()
+        await watching
+
+    asyncio.run(watch_to_the_end())
+    ((alert, _),) = find_anomalies(board.database, Search())
+    assert (alert.kind, alert.end, alert.open) == ("camera_moved", 3, False)
 
 
 def test_cameras_are_named_without_their_secrets():

@@ -1,6 +1,6 @@
 // The bars above the review list: anomalies by hour or by day. A click on one narrows the list to it.
 
-import { box, count, el, fill, key, midnight, muted } from "./dom.js";
+import { box, count, el, fill, isDate, key, midnight, muted } from "./dom.js";
 import { ask } from "./server.js";
 
 const HOUR = 3600;
@@ -20,7 +20,9 @@ export function activity({ onStatus }, filter, narrow) {
     node.hidden = !hours.length;
     if (node.hidden) return;
     const end = days.until || midnight(hours.at(-1)[0], 1);
-    const start = Math.max(days.since || midnight(hours[0][0]), midnight(end, -MOST_DAYS));
+    const earliest = midnight(end, -MOST_DAYS);
+    const [first] = hours.find(([hour]) => hour >= earliest) ?? hours.at(-1);
+    const start = Math.max(days.since || midnight(first), earliest);
     const daily = end > midnight(start, MOST_DAYS_BY_HOUR);
     const bars = [];
     for (let from = start; from < end; from = bars.at(-1).until) {
@@ -52,7 +54,7 @@ export function activity({ onStatus }, filter, narrow) {
   onStatus((status) => {
     if (status.changed === changed || Date.now() - askedAt < FRESH_MS) return;
     [changed, askedAt] = [status.changed, Date.now()];
-    ask("activity", { ...filter, ...days }).then(({ hours }) => draw(hours), () => (changed = null));
+    ask("activity", { ...filter, ...days }).then(({ hours }) => draw(hours.filter(([hour]) => isDate(hour))), () => (changed = null));
   });
   return node;
 }

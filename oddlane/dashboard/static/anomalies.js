@@ -98,9 +98,12 @@ function anomalyViewer(signal, onJudged) {
     showWords();
   }
 
-  function showMedia() {
+  async function showMedia() {
     const anomaly = anomalies[index];
     fill(media, anomaly.clip ? video(anomaly, { controls: true }) : sketch(anomaly));
+    if (!anomaly.node) return;
+    const { drawings } = await ask("sensors", { network: anomaly.source, at: anomaly.detected_at }).catch(() => ({}));
+    if (drawings && anomalies[index].id === anomaly.id) fill(media, box("window", drawing(drawings.window)));
   }
 
   function showWords() {

@@ -70,9 +70,11 @@ export function midnight(seconds, daysLater = 0) {
   return new Date(moment.getFullYear(), moment.getMonth(), moment.getDate() + daysLater) / 1000;
 }
 
+export const isDate = (seconds) => seconds >= 1e8;
+
 /** A date in the browser's zone, or time into a recording that has no dates. */
 export function clock(seconds) {
-  if (seconds < 1e8) return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+  if (!isDate(seconds)) return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
   const moment = new Date(seconds * 1000);
   const today = moment.toDateString() === new Date().toDateString();
   return moment.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "medium" });

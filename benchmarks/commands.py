@@ -31,7 +31,6 @@ COMMANDS = {
     "--help": "--help",
     "mine, tracks": f"mine {TABLE} --out mined{{0}}.json",
     "replay, tracks": f"replay {TABLE} --rules rules.json --out out",
-    "replay, tracks, mining first": f"replay {TABLE} --out out",
     "replay, tracks in Parquet": "replay tracks{0}.parquet --rules rules.json --out out",
     "track --detections": "track --detections detections{0}.txt --fps 10 --out out.csv",
     "track, detr": f"track {VIDEO} --out out.csv",

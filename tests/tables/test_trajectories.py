@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -313,6 +314,13 @@ def test_written_tracks_come_back_unchanged(tmp_path_factory, suffix, rows, seed
         zip(tracks.ids, tracks.classes, strict=True)
     )
     assert not rows or np.array_equal(again.extent, extent)
+
+
+def test_a_stored_file_of_version_1_opens_whole():
+    tracks = read_tracks(Path(__file__).with_name("tracks-v1.csv"))
+    assert rows_of(tracks) == [(10.5, "1", 120, 200.5), (10.6, "1", 123, 201.5), (10.6, "2", 500, 90)]
+    assert (tracks.start, tracks.end, tracks.picture) == (10, 12, (640, 480))
+    assert tracks.classes == ["car", "bicycle"] and tracks.extent.tolist() == [[40, 30], [41, 30], [12, 20]]
 
 
 def test_real_tables_agree_with_the_csv_module(shared):

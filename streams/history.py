@@ -9,6 +9,7 @@ from aiokafka import TopicPartition
 
 from streams.kafka import KAFKA_FAILURES, explain, open_reader, partition_of, read_range
 from streams.messages import TrackBatch, decode
+from streams.monitoring import log
 from streams.settings import KafkaSettings
 from streams.topics import Topic
 from tracking.errors import InputError
@@ -16,7 +17,11 @@ from tracking.tracks import Tracks, concatenate
 
 CLOCK_ERROR_SECONDS = 3600
 """How far a camera's clock may be ahead of the broker's without its first batches being passed over."""
+CLOCK_STEP_SECONDS = 60
+"""A smaller step back is a clock being set right, and only the overlap is left out."""
 BATCHES_A_CHUNK = 1000
+MOST_ROWS = 10_000_000
+"""Half a day of a busy junction, which takes some 2 GB to mine."""
 
 
 def read_tracks_topic(
@@ -36,10 +41,9 @@ def read_tracks_topic(
 
 
 async def _read(kafka: KafkaSettings, camera: str, start: float, end: float) -> list[Tracks]:
-    chunks: list[Tracks] = []
-    batches: list[Tracks] = []
+    kept = _Newest()
     sequences: dict[str, int] = {}
-    reached, picture, moved_for = -math.inf, None, None
+    reached, picture, moved_for, ended = -math.inf, None, None, False
     async for batch in _batches(kafka, camera, start):
         if batch.sequence <= sequences.get(batch.sender, -1):
             continue
@@ -51,15 +55,46 @@ async def _read(kafka: KafkaSettings, camera: str, start: float, end: float) -> 
             continue
         # A restart takes the new view for the usual one; without one, the old view has come back.
         has_new_view, moved_for = moved_for not in (None, batch.sender), None
-        if has_new_view or batch.start < reached or batch.picture not in (None, picture):
-            chunks, batches, picture = [], [], batch.picture
-        tracks, reached = batch.tracks(), batch.end
-        if batch.start < start or batch.end > end:
-            tracks = tracks.between(max(start, batch.start), min(end, batch.end))
-        batches.append(tracks)
-        if len(batches) == BATCHES_A_CHUNK:  # small batches take several times their rows' memory
-            chunks, batches = [*chunks, concatenate(batches)], []
-    return chunks + batches
+        went_back = batch.start < reached - (0 if ended else CLOCK_STEP_SECONDS)
+        if has_new_view or went_back or batch.picture not in (None, picture):
+            if kept.rows:
+                cause = "its clock went back" if went_back else "its picture changed"
+                log.warning(
+                    "%s: %s, so the %d observations before that are left out", camera, cause, kept.rows
+                )
+            kept, reached, picture = _Newest(), -math.inf, batch.picture
+        first, last = max(start, reached, batch.start), min(end, batch.end)
+        if first < last:
+            whole = (first, last) == (batch.start, batch.end)
+            kept.add(batch.tracks() if whole else batch.tracks().between(first, last))
+            reached = last
+        ended = batch.last
+    if kept.dropped:
+        log.warning(
+            "%s: only the newest %d observations are read; --since and --until choose others",
+            camera,
+            kept.rows,
+        )
+    return [*kept.chunks, *kept.batches]
+
+
+class _Newest:
+    """The last batches added, up to MOST_ROWS."""
+
+    def __init__(self) -> None:
+        self.chunks: list[Tracks] = []
+        self.batches: list[Tracks] = []
+        self.rows, self.dropped = 0, False
+
+    def add(self, batch: Tracks) -> None:
+        self.batches.append(batch)
+        self.rows += len(batch)
+        if len(self.batches) == BATCHES_A_CHUNK:  # small batches take several times their rows' memory
+            self.chunks.append(concatenate(self.batches))
+            self.batches = []
+        while self.rows > MOST_ROWS:
+            self.rows -= len((self.chunks or self.batches).pop(0))
+            self.dropped = True
 
 
 async def _batches(kafka: KafkaSettings, camera: str, start: float) -> AsyncIterator[TrackBatch]:
@@ -67,7 +102,7 @@ async def _batches(kafka: KafkaSettings, camera: str, start: float) -> AsyncIter
     async with open_reader(kafka) as reader:
         if not (partitions := (await reader._client.fetch_all_metadata()).partitions_for_topic(topic)):
             return
-        where = TopicPartition(topic, partition_of(camera, len(partitions)))
+        where = TopicPartition(topic, partition_of(key, len(partitions)))
         # A batch reaches Kafka after it was seen, perhaps long after: so only the start can be looked up.
         earliest = round(max(0, start - CLOCK_ERROR_SECONDS) * 1000)
         if first := (await reader.offsets_for_times({where: earliest}))[where]:

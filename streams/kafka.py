@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -54,7 +55,11 @@ async def open_producer(kafka: KafkaSettings, **options: Any) -> AsyncIterator[A
     """A producer that keeps order and waits for every replica. Missing topics are created first."""
     await create_topics(kafka)
     producer = AIOKafkaProducer(
-        **client_options(kafka), enable_idempotence=True, max_request_size=MAXIMUM_OUTPUT_BYTES, **options
+        **client_options(kafka),
+        enable_idempotence=True,
+        max_request_size=MAXIMUM_OUTPUT_BYTES,
+        partitioner=lambda key, numbers, _available: partition_of(key or b"", len(numbers)),
+        **options,
     )
     try:
         # It would wait for its producer id for ever.
@@ -123,10 +128,11 @@ async def create_topics(kafka: KafkaSettings) -> None:
         await admin.close()
 
 
-def partition_of(key: str, partitions: int) -> int:
+@lru_cache(4096)  # the hash is written in Python
+def partition_of(key: bytes, partitions: int) -> int:
     """Where Kafka's own clients put this key."""
     numbers = list(range(partitions))
-    return DefaultPartitioner()(key.encode(), numbers, numbers)
+    return DefaultPartitioner()(key, numbers, numbers)
 
 
 async def read_range(

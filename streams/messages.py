@@ -13,6 +13,7 @@ from tracking.tracks import CameraFault, Tracks
 
 MAXIMUM_ROWS = 20_000
 MAXIMUM_TRACKS = 2_000
+MAXIMUM_SECONDS = 600
 
 Message = TypeVar("Message")
 Event = TypeVar("Event")
@@ -64,6 +65,8 @@ class TrackBatch(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError("the rows are not in order of time")
         if self.time and not self.start <= self.time[0] <= self.time[-1] < self.end:
             raise ValueError("a row's time is outside `start` and `end`")
+        if self.time and self.time[-1] - self.time[0] > MAXIMUM_SECONDS:
+            raise ValueError(f"its rows span over {MAXIMUM_SECONDS} s")
         if len(set(zip(self.track, self.time, strict=True))) < len(self.time):
             raise ValueError("a track has two rows with the same time")
 
@@ -154,10 +157,11 @@ def encode_tracks(
 
 
 def split_to_fit(tracks: Tracks) -> list[Tracks]:
-    """Halve a crowded batch until each part is within a message's limits."""
+    """Halve a crowded or long batch until each part is within a message's limits."""
     most_bytes_a_row, most_bytes_an_id = 135, 20 + 6 * max(map(len, tracks.ids), default=0)
     size = len(tracks) * most_bytes_a_row + len(tracks.ids) * most_bytes_an_id
-    if size < MAXIMUM_INPUT_BYTES - 2000 and len(tracks.ids) <= MAXIMUM_TRACKS:
+    seconds = tracks.time[-1] - tracks.time[0] if len(tracks) else 0
+    if size < MAXIMUM_INPUT_BYTES - 2000 and len(tracks.ids) <= MAXIMUM_TRACKS and seconds <= MAXIMUM_SECONDS:
         return [tracks]
     moments = np.unique(tracks.time)
     if len(moments) < 2:

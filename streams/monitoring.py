@@ -11,6 +11,7 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
+import uvloop
 from prometheus_client import disable_created_metrics, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
@@ -85,7 +86,7 @@ def run_until_signalled(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
         with suppress(asyncio.CancelledError):
             await task
 
-    asyncio.run(run())
+    uvloop.run(run())
 
 
 async def until_one_ends(*duties: Awaitable[object]) -> None:

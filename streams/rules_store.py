@@ -5,6 +5,9 @@ that has looked here therefore knows for that long that nothing new applies, and
 worker's batches changes rules at the very same batch.
 """
 
+import asyncio
+import math
+import uuid
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,6 +31,10 @@ class Publication:
     def published(self) -> float:
         return int(self.id.partition("-")[0]) / 1000
 
+    @property
+    def applies_from(self) -> float:
+        return self.published + NOTICE_SECONDS
+
     @cached_property
     def rules(self) -> Rules:
         return decode_rules(self.text)
@@ -37,6 +44,9 @@ class RulesStore:
     def __init__(self, settings: StreamSettings) -> None:
         self._redis: Any = open_redis(settings.redis)
         self._prefix = f"{settings.kafka.prefix}:rules:"
+        self._stamp_key = f"{settings.kafka.prefix}:rules-stamp"
+        self._stamp: bytes | None = None
+        self._stamp_holds_until = -math.inf
 
     def publish(self, camera: str, rules: Rules) -> Publication:
         text = encode_rules(rules)
@@ -44,7 +54,9 @@ class RulesStore:
             raise InputError(f"the rules are over {MAXIMUM_RULES_BYTES // 2**20} MB")
         entry = {"version": rules.version, "rules": text}
         with reaching_redis():
-            id = self._redis.xadd(self._prefix + camera, entry, maxlen=KEPT_PUBLICATIONS, approximate=False)
+            at_once = self._redis.pipeline().set(self._stamp_key, uuid.uuid4().hex)
+            at_once.xadd(self._prefix + camera, entry, maxlen=KEPT_PUBLICATIONS, approximate=False)
+            _, id = at_once.execute()
         return Publication(id.decode(), rules.version, text)
 
     def cameras(self) -> list[str]:
@@ -82,15 +94,19 @@ class RulesStore:
         latest_id = str(max(0, round((moment - NOTICE_SECONDS) * 1000)))
         return next(iter(self._newest(camera, latest_id, 1)), None)
 
-    def following(self, camera: str, id: str | None) -> tuple[Publication | None, float]:
-        """The publication after `id`, and the moment before which nothing after `id` can apply."""
+    def following(self, camera: str, id: str | None) -> Publication | None:
         with reaching_redis():
-            at_once = self._redis.pipeline().time().xrange(self._prefix + camera, f"({id or 0}", count=1)
-            (seconds, microseconds), entries = at_once.execute()
-        if entries:
-            publication = _publication(*entries[0])
-            return publication, publication.published + NOTICE_SECONDS
-        return None, seconds + microseconds // 1000 / 1000 + NOTICE_SECONDS
+            entries = self._redis.xrange(self._prefix + camera, f"({id or 0}", count=1)
+        return _publication(*entries[0]) if entries else None
+
+    async def stamp(self, moment: float) -> bytes | None:
+        """Changes before any camera's new rules apply at `moment`, so that one look serves all cameras."""
+        if moment >= self._stamp_holds_until:
+            with reaching_redis():
+                at_once = self._redis.pipeline().time().get(self._stamp_key)
+                (seconds, microseconds), self._stamp = await asyncio.to_thread(at_once.execute)
+            self._stamp_holds_until = seconds + microseconds // 1000 / 1000 + NOTICE_SECONDS
+        return self._stamp
 
     def _newest(self, camera: str, latest_id: str, count: int) -> list[Publication]:
         with reaching_redis():

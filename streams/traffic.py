@@ -2,26 +2,47 @@
 
 import asyncio
 import math
+from collections.abc import Mapping
 
 import msgspec
-from detectors.traffic.junction import Junction
-from msgspec import Struct
+from msgspec import Struct, field
 from prometheus_client import Counter, Gauge
 
 from detectors.traffic.events import Findings
+from detectors.traffic.junction import Junction
 from streams.messages import Events, SignalStates, TrackBatch, decode
 from streams.monitoring import log
 from streams.rules_store import Publication, RulesStore
 from streams.settings import StreamSettings
 from streams.topics import Topic
-from streams.worker.job import Job, Output, Record
+from streams.worker.job import Host, Job, Output, Record
 from tracking.errors import InputError
 
 REMEMBERED_SENDERS = 8
+WINDOW_SECONDS = 10
+MOST_TRACKS_A_WINDOW = 4_000
+MOST_ROWS_A_WINDOW = 600_000
 
 OBSERVATIONS = Counter("oddlane_observations", "Observations scored")
 RULES = Gauge("oddlane_rules", "1 for the version in use; `none` while learning", ["source", "version"])
 LAST_BATCH = Gauge("oddlane_last_batch_seconds", "When Kafka took the last batch processed", ["source"])
+
+
+class Window(Struct):
+    """What a camera has sent in one stretch of its clock. The limits on it bound a Junction's state."""
+
+    number: int = 0
+    ids: set[str] = set()
+    rows: int = 0
+
+    def with_batch(self, batch: TrackBatch) -> "Window":
+        number = int(batch.start // WINDOW_SECONDS)
+        before = self if number == self.number else Window(number)
+        after = Window(number, before.ids.union(batch.ids), before.rows + len(batch.time))
+        if len(after.ids) > MOST_TRACKS_A_WINDOW or after.rows > MOST_ROWS_A_WINDOW:
+            limit = f"{MOST_TRACKS_A_WINDOW} tracks or {MOST_ROWS_A_WINDOW} rows"
+            raise InputError(f"the camera has sent over {limit} for {WINDOW_SECONDS} s")
+        return after
 
 
 class Progress(Struct):
@@ -33,7 +54,10 @@ class Progress(Struct):
     """The latest publication dealt with, whose rules may have been unreadable."""
     end: float | None = None
     """Of the last batch of the recording under way."""
+    received: float = 0
+    """When Kafka took the last batch."""
     sequences: dict[str, int] = {}
+    window: Window = field(default_factory=Window)
 
 
 def traffic_job(settings: StreamSettings) -> Job:
@@ -50,14 +74,34 @@ def traffic_job(settings: StreamSettings) -> Job:
         log.warning("%s: the rules of its checkpoint are no longer in Redis, so it starts afresh", source)
         return Camera(store, source, Progress(sequences=progress.sequences), Junction(source, None))
 
-    return Job("traffic", Topic.TRACKS, open_camera)
+    return Job("traffic", Topic.TRACKS, open_camera, _report_cameras)
+
+
+async def _report_cameras(host: Host) -> None:
+    """Keep the gauges to the cameras that this worker holds now, and to their present rules."""
+    reported: dict[str, str] = {}
+    while True:
+        cameras: Mapping[str, Camera] = host.processors()
+        versions = {name: each.rules_version for name, each in cameras.items()}
+        for name, _ in reported.items() - versions.items():
+            RULES.remove_by_labels({"source": name})
+            LAST_BATCH.remove_by_labels({"source": name})
+        for name, camera in cameras.items():
+            RULES.labels(name, versions[name]).set(1)
+            LAST_BATCH.labels(name).set(camera.progress.received)
+        reported = versions
+        await asyncio.sleep(1)
 
 
 class Camera:
     def __init__(self, store: RulesStore, source: str, progress: Progress, junction: Junction) -> None:
         self.store, self.source, self.progress, self.junction = store, source, progress, junction
+        self._rules_stamp: bytes | None = None
         self._rules_hold_until = -math.inf
-        self._reported_version = ""
+
+    @property
+    def rules_version(self) -> str:
+        return self.junction.rules.version if self.junction.rules else "none"
 
     async def process(self, record: Record) -> list[Output]:
         batch, progress = decode(record.value, TrackBatch), self.progress
@@ -65,6 +109,7 @@ class Camera:
             raise InputError("`source` differs from the record's key")
         if batch.sequence <= progress.sequences.get(batch.sender, -1):
             return []
+        progress.window = progress.window.with_batch(batch)
         publication = await self._due_rules(record.received)
         findings, phase = Findings(), self.junction.phase
         if progress.end is not None and batch.start < progress.end:
@@ -82,14 +127,16 @@ class Camera:
         return msgspec.msgpack.encode((self.progress, self.junction.save()))
 
     async def _due_rules(self, received: float) -> Publication | None:
-        if received < self._rules_hold_until:
+        stamp = await self.store.stamp(received)
+        if stamp == self._rules_stamp and received < self._rules_hold_until:
             return None
         known, starting = self.progress.seen, self.progress.end is None
-        following, moment = await asyncio.to_thread(self.store.following, self.source, known)
+        following = await asyncio.to_thread(self.store.following, self.source, known)
+        self._rules_stamp, self._rules_hold_until = stamp, following.applies_from if following else math.inf
         # A recording without rules takes the first ones from its start, even if they came later.
-        if following is None or (received < moment and (known or not starting)):
-            self._rules_hold_until = moment
+        if following is None or (received < following.applies_from and (known or not starting)):
             return None
+        self._rules_hold_until = -math.inf
         return await asyncio.to_thread(self.store.in_force, self.source, received) or following
 
     def _switch(self, publication: Publication, findings: Findings) -> None:
@@ -109,6 +156,7 @@ class Camera:
     def _end_recording(self, findings: Findings) -> None:
         findings.extend(self.junction.finish())
         self.junction, self.progress.end = Junction(self.source, self.junction.rules), None
+        self._rules_hold_until = -math.inf
 
     def _count(self, batch: TrackBatch, record: Record) -> None:
         sequences = self.progress.sequences
@@ -116,12 +164,7 @@ class Camera:
         if len(sequences) > REMEMBERED_SENDERS:
             del sequences[next(iter(sequences))]
         OBSERVATIONS.inc(len(batch.time))
-        LAST_BATCH.labels(self.source).set(record.received)
-        version = self.junction.rules.version if self.junction.rules else "none"
-        if version != self._reported_version:
-            RULES.remove_by_labels({"source": self.source})
-            RULES.labels(self.source, version).set(1)
-            self._reported_version = version
+        self.progress.received = record.received
 
     def _messages(self, findings: Findings, offset: int, earlier_phase: str | None) -> list[Output]:
         lists: dict[Topic, list] = {

@@ -109,7 +109,7 @@ class Ingest:
 
     async def _empty_spool(self, feed: Feed, producer: AIOKafkaProducer) -> None:
         topic, key, added = Topic.TRACKS.on(self.kafka), feed.camera.encode(), self._added[feed.camera]
-        partition = partition_of(feed.camera, len(await producer.partitions_for(topic)))
+        partition = partition_of(key, len(await producer.partitions_for(topic)))
         while True:
             added.clear()
             # One Kafka batch at a time: it is stored whole or not at all, so no failure can change the order.

@@ -20,6 +20,8 @@ from streams.kafka import PATIENCE_SECONDS, stop_consumer
 from streams.monitoring import until_one_ends
 from streams.settings import KafkaSettings, StreamSettings
 
+ROUND_MILLISECONDS = 80
+
 
 class Agent:
     def __init__(
@@ -72,6 +74,7 @@ class Agent:
 
         @app.on_partitions_assigned.connect
         async def assigned(*_args: Any, **_: Any) -> None:
+            await self._with_consumer(_fetch_in_rounds)
             await on_assignment({partition.partition for partition in app.consumer.assignment()})
 
     async def run(self) -> None:
@@ -102,6 +105,12 @@ class Agent:
         await self._app.start()
         await self._app.wait_until_stopped()
         raise ConnectionError(f"the consumer stopped: {self._app.crash_reason!r}")
+
+
+async def _fetch_in_rounds(consumer: AIOKafkaConsumer) -> None:
+    """A fetch costs more CPU than scoring a batch does, and Faust has no setting to gather several."""
+    consumer._fetcher._fetch_min_bytes = 2**17
+    consumer._fetcher._fetch_max_wait_ms = ROUND_MILLISECONDS
 
 
 def _credentials(kafka: KafkaSettings) -> Any:

@@ -4,7 +4,6 @@ import asyncio
 from typing import Protocol
 
 import msgspec
-from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from prometheus_client import Counter
 
@@ -13,10 +12,10 @@ from streams.kafka import PATIENCE_SECONDS
 from streams.messages import DeadLetter
 from streams.monitoring import log
 from streams.redis import RedisUnavailable
-from streams.settings import KafkaSettings
 from streams.topics import MAXIMUM_INPUT_BYTES, MAXIMUM_OUTPUT_BYTES, Topic
 from streams.worker.checkpoints import Checkpoint
 from streams.worker.job import Job, Output, Processor, Record
+from streams.worker.outlet import Outlet
 from tracking.errors import InputError
 
 MAXIMUM_SOURCES = 1000
@@ -38,10 +37,8 @@ class KafkaRecord(Protocol):
 
 
 class Partition:
-    def __init__(
-        self, job: Job, kafka: KafkaSettings, producer: AIOKafkaProducer, number: int, token: str, offset: int
-    ) -> None:
-        self.job, self.kafka, self.producer = job, kafka, producer
+    def __init__(self, job: Job, outlet: Outlet, number: int, token: str, offset: int) -> None:
+        self.job, self.outlet = job, outlet
         self.number, self.token = number, token
         self.offset = self.committed = offset
         self.processors: dict[str, Processor] = {}
@@ -69,7 +66,7 @@ class Partition:
         key = record.key and record.key[:MAXIMUM_KEY_BYTES]
         for topic, message, value in encoded:
             try:
-                delivery = await self.producer.send(topic.on(self.kafka), value, key)
+                delivery = await self.outlet.send(topic, key, value)
             except KafkaError as error:
                 raise OutputLost(repr(error)) from error
             self._undelivered.add(delivery)
@@ -111,7 +108,7 @@ class Partition:
             log.exception("failed on offset %d of partition %d", record.offset, self.number)
         return DeadLetter(
             version=1,
-            topic=self.job.topic.on(self.kafka),
+            topic=self.job.topic.on(self.outlet.kafka),
             partition=self.number,
             offset=record.offset,
             reason=(str(error) if isinstance(error, InputError) else f"internal error: {error!r}")[:500],

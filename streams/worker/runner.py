@@ -18,12 +18,12 @@ import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.types import Message
 from prometheus_client import Counter, Gauge
 
-from streams.kafka import KAFKA_FAILURES, PATIENCE_SECONDS, explain, open_producer, open_reader, read_range
+from streams.kafka import KAFKA_FAILURES, PATIENCE_SECONDS, explain, open_reader, read_range
 from streams.monitoring import Health, log, until_one_ends
 from streams.redis import RedisUnavailable
 from streams.settings import StreamSettings
@@ -31,6 +31,7 @@ from streams.topics import Topic
 from streams.worker.agent import Agent
 from streams.worker.checkpoints import Checkpoints
 from streams.worker.job import Job, Processor
+from streams.worker.outlet import Outlet, open_outlet
 from streams.worker.partition import OutputLost, Partition
 
 REBALANCED = (CommitFailedError, IllegalStateError)
@@ -50,11 +51,8 @@ async def run_worker(job: Job, settings: StreamSettings, health: Health) -> None
     health.troubles["partitions"] = "not yet in the consumer group"
     while True:
         try:
-            async with (
-                open_producer(kafka, linger_ms=20, max_batch_size=2**17) as producer,
-                open_reader(kafka, group) as reader,
-            ):
-                await Worker(job, settings, health, group, producer, reader).run()
+            async with open_outlet(kafka) as outlet, open_reader(kafka, group) as reader:
+                await Worker(job, settings, health, group, outlet, reader).run()
         except KAFKA_FAILURES as error:
             health.fail("kafka", explain(kafka, error))
             await asyncio.sleep(RETRY_SECONDS)
@@ -67,11 +65,11 @@ class Worker:
         settings: StreamSettings,
         health: Health,
         group: str,
-        producer: AIOKafkaProducer,
+        outlet: Outlet,
         reader: AIOKafkaConsumer,
     ) -> None:
         self.job, self.settings, self.health = job, settings, health
-        self._producer, self._reader = producer, reader
+        self._outlet, self._reader = outlet, reader
         self._topic = job.topic.on(settings.kafka)
         self._agent = Agent(settings, group, self._topic, self._receive, self._reassign)
         self._checkpoints = Checkpoints(settings, job.name)
@@ -87,8 +85,8 @@ class Worker:
         return {name: each for held in self._partitions.values() for name, each in held.processors.items()}
 
     async def publish(self, topic: Topic, source: str, value: bytes) -> None:
-        sending = self._producer.send_and_wait(topic.on(self.settings.kafka), value, source.encode())
-        await asyncio.wait_for(sending, PATIENCE_SECONDS)
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await (await self._outlet.send(topic, source.encode(), value))
 
     async def run(self) -> None:
         duties = [self._agent.run(), self._checkpoint_regularly(), self._watch()]
@@ -138,7 +136,7 @@ class Worker:
         end = (await self._reader.end_offsets([where]))[where]
         # A checkpoint past the end is of a topic that has since been emptied or made anew.
         offset = checkpoint.offset if checkpoint and checkpoint.offset <= end else min(committed, end)
-        partition = Partition(self.job, self.settings.kafka, self._producer, number, token, offset)
+        partition = Partition(self.job, self._outlet, number, token, offset)
         partition.committed = committed
         if checkpoint:
             await partition.restore(checkpoint)
@@ -163,11 +161,13 @@ class Worker:
             await self._agent.commit(number, checkpoint.offset)
             partition.committed = checkpoint.offset
 
+    async def _checkpoint_all(self) -> None:
+        await asyncio.gather(*map(self._checkpoint, self._partitions.values()))
+
     async def _checkpoint_regularly(self) -> None:
         while True:
             await asyncio.sleep(self.settings.worker.checkpoint_seconds)
-            for partition in list(self._partitions.values()):
-                await self._checkpoint(partition)
+            await self._checkpoint_all()
 
     async def _watch(self) -> None:
         """Report lag and health, and move on any partition that has stood still with records waiting."""
@@ -197,7 +197,7 @@ class Worker:
         self._assigned = set()
         with suppress(TimeoutError, OutputLost):
             async with asyncio.timeout(FAREWELL_SECONDS):
-                await asyncio.gather(*map(self._checkpoint, self._partitions.values()))
+                await self._checkpoint_all()
         self._partitions, self._assigned = {}, numbers
         LAG.clear()
         self.health.troubles.pop("partitions", None)

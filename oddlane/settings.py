@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta
 from msgspec.inspect import DictType, StructType, Type, type_info
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from streams.settings import Secret, Section, StreamSettings
 from tracking.errors import InputError
@@ -83,6 +83,14 @@ class Settings(StreamSettings, frozen=True):
     metrics: MetricsSettings = MetricsSettings()
 
 
+_SINGLE_UNDERSCORE = {
+    f"ODDLANE_{section.name}_{key}".upper(): f"ODDLANE_{section.name}__{key}".upper()
+    for section in fields(Settings)
+    for key in getattr(section.type, "__struct_fields__", ())
+    if key != "port"  # Kubernetes sets such a variable for every service
+}
+
+
 def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.environ) -> Settings:
     """Read `path`, or oddlane.toml if there is one here. Paths in it start from the file's folder."""
     if path is None and USUAL_FILE.exists():
@@ -90,11 +98,16 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
     schema = type_info(Settings)
     values = _with_known_keys(_read_toml(path), schema, f"{path}: ") if path else {}
     for variable, value in environment.items():
-        if variable.startswith("ODDLANE_") and "__" in variable:
+        if meant := _SINGLE_UNDERSCORE.get(variable):
+            raise InputError(f"{variable} is not a setting; did you mean {meant}?")
+        # Compose passes a variable that has not been set as an empty one.
+        if variable.startswith("ODDLANE_") and "__" in variable and value:
             _override(values, variable, value)
     values = _with_known_keys(values, schema, "in the ODDLANE_ variables, ")
     values.setdefault("storage", {}).setdefault("folder", str(StorageSettings().folder))
     convert = partial(_convert, path.parent if path else Path())
+    if str(values.get("detector", {}).get("name")).lower().endswith(".onnx"):
+        values["detector"]["name"] = str(convert(Path, values["detector"]["name"]))
 
     def typed(table: dict[str, Any], kind: type[Table], where: str) -> Table:
         try:
@@ -146,17 +159,17 @@ def _with_known_keys(values: Any, schema: Type, where: str) -> Any:
             name: _with_known_keys(value, schema.value_type, f"{where}{name}.")
             for name, value in values.items()
         }
-    fields = {field.name: field for field in schema.fields}
+    types = {field.name: field.type for field in schema.fields}
     known = {}
     for key, value in values.items():
         name = _plain(key)
-        if name not in fields:
-            near = difflib.get_close_matches(name, fields, n=1)
-            hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(fields)}"
+        if name not in types:
+            near = difflib.get_close_matches(name, types, n=1)
+            hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(types)}"
             raise InputError(f"{where}{key} is not a setting; {hint}")
         if name in known:
             raise InputError(f"{where}{name} is given twice")
-        known[name] = _with_known_keys(value, fields[name].type, f"{where}{name}.")
+        known[name] = _with_known_keys(value, types[name], f"{where}{name}.")
     return known
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oddlane.deployment.options import settings_option
+from tracking.errors import InputError
 
 if TYPE_CHECKING:
     from detectors.traffic.rules import Rules
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 camera_option = click.option("--camera", required=True, metavar="NAME", help="The camera's name.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-yes_option = click.option("--yes", is_flag=True, help="At a terminal, do not ask first.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first, and accept provisional rules.")
 
 
 @click.group(epilog="Example: oddlane rules publish rules.json --camera high-street")
@@ -107,6 +108,9 @@ def _switch(store: "RulesStore", camera: str, new: "Rules", dry_run: bool, yes: 
         return
     if old and not yes and sys.stdin.isatty():
         click.confirm("Use them?", abort=True)
+    elif old and not yes and new.basis.provisional and not old.basis.provisional:
+        # As when a schedule mines a day on which the camera was down.
+        raise InputError("provisional rules would replace settled ones; add --yes if that is meant")
     store.publish(camera, new)
     time.sleep(NOTICE_SECONDS)  # so that the next line is true
     click.echo(f"{camera} uses rules {new.version} from now on.")

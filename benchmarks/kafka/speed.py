@@ -119,6 +119,7 @@ def worker_live(kafka, redis, junctions, seconds):
                 if message := consumer.poll(1):
                     anomaly = json.loads(message.value())
                     arrivals.setdefault((anomaly["id"], anomaly["revision"]), time.monotonic())
+            consumer.close()
 
         threading.Thread(target=listen, daemon=True).start()
         sender, sent, start, memory = producer(kafka, **{"linger.ms": 0}), [], time.monotonic(), 0

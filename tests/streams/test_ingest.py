@@ -1,40 +1,24 @@
-"""From cameras and files to the tracks topic, and back out of it for mining."""
+"""From cameras and files to the tracks topic."""
 
 import json
 import signal
-import sqlite3
+import socket
 import subprocess
 import threading
 import time
-from contextlib import closing
-from dataclasses import replace
 
 import confluent_kafka
-import numpy as np
-import pytest
 
 from deploy.servers import Kafka
-from detectors.traffic.mining import mine
-from detectors.traffic.rules import decode_rules, encode_rules
 from oddlane.demo.video import render_video
-from oddlane.deployment.past import read_moment
 from streams.history import read_tracks_topic
 from streams.ingest.feed import Feed
 from streams.ingest.spool import Spool
-from streams.messages import encode_tracks
 from streams.monitoring import Health
 from streams.topics import Topic
 from tests.servers import Deployment, rtsp_camera, running, wait_for
-from tests.streams.oracle import records
-from tracking.errors import InputError
+from tests.streams.oracle import rows
 from tracking.tables import write_tracks
-from tracking.tracks import concatenate
-
-
-def rows(tracks):
-    return [
-        (tracks.ids[track], *row) for track, *row in zip(tracks.track, tracks.time, *tracks.xy.T, strict=True)
-    ]
 
 
 def watch_over_rtsp(deployment, kafka, mediamtx, video):
@@ -91,6 +75,33 @@ def test_a_camera_that_goes_away_shows_in_health_and_its_password_nowhere(
     assert "hunter2" not in ingest.log + pages + json.dumps(batches)
 
 
+def test_a_server_that_sends_nothing_shows_in_health_and_does_not_hold_up_a_stop(deployment):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"rtsp://admin:hunter2@127.0.0.1:{silent.getsockname()[1]}/stream"
+        ingest = deployment.start("ingest", url, "--camera", "gate", "--detector", "motion")
+        wait_for(lambda: ingest.metric("oddlane_reconnections_total", source="gate"))
+        assert ingest.troubles()["camera gate"].startswith("offline: ")
+        assert ingest.stop() == 0
+    assert {batch["fault"] for batch in deployment.read(Topic.TRACKS)} == {"offline"}
+    assert "hunter2" not in ingest.log
+
+
+def test_a_file_at_its_own_pace_gives_the_batches_of_one_sent_flat_out(deployment, traffic, tmp_path):
+    write_tracks([traffic.between(100, 103)], tmp_path / "short.parquet")
+    sources = "".join(f'cameras.{name}.source = "short.parquet"\n' for name in ("paced", "flat"))
+    (tmp_path / "oddlane.toml").write_text(sources + "cameras.paced.real_time = true")
+    began = time.monotonic()
+    deployment.run("ingest")
+    assert time.monotonic() - began > 2.9
+    sent = deployment.read(Topic.TRACKS)
+    paced, flat = (
+        [batch | {"source": "", "sender": ""} for batch in sent if batch["source"] == name]
+        for name in ("paced", "flat")
+    )
+    assert len(paced) > 5
+    assert paced == flat
+
+
 def test_two_files_come_whole_and_in_order_through_an_outage_with_a_restart_in_it(redis, traffic, tmp_path):
     write_tracks([traffic], tmp_path / "traffic.parquet")
     (tmp_path / "oddlane.toml").write_text(
@@ -124,48 +135,3 @@ def test_a_live_camera_drops_its_oldest_tracks_when_the_spool_is_full(traffic, t
     assert "dropped" in health.troubles["spool of a"]
     spool.close()
     assert (tmp_path / "spool").stat().st_size < 110_000
-
-
-def test_a_spool_of_a_later_format_is_refused(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "spool")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="later Oddlane"):
-        Spool(tmp_path / "spool", 1000)
-
-
-def test_a_range_of_the_topic_is_read_without_repeats_poison_or_other_cameras(deployment, traffic):
-    deployment.environment["ODDLANE_KAFKA__PARTITIONS"] = "1"
-    own = records("a", traffic)
-    deployment.send(Topic.TRACKS, [*own[:300], (b"a", b"{"), *records("b", traffic)[:50], *own[250:]])
-    kafka = deployment.settings.kafka
-    assert rows(read_tracks_topic(kafka, "a", 100.2, 200.2)) == rows(traffic.between(100.2, 200.2))
-    with pytest.raises(InputError, match="holds nothing from the camera c"):
-        read_tracks_topic(kafka, "c")
-
-
-@pytest.mark.parametrize(("later_sender", "start"), [("first", 0), ("restarted", 60)])
-def test_a_view_that_moved_for_good_is_not_blended_with_the_old_one(deployment, traffic, later_sender, start):
-    before, during, after = (traffic.between(moment, moment + 30) for moment in (0, 30, 60))
-    batches = [(before, "first"), (replace(during, fault="moved"), "first"), (after, later_sender)]
-    values = [
-        encode_tracks(batch, "a", sender=sender, sequence=n) for n, (batch, sender) in enumerate(batches)
-    ]
-    deployment.send(Topic.TRACKS, [(b"a", value) for value in values])
-    found = read_tracks_topic(deployment.settings.kafka, "a")
-    assert found.start == start
-    assert not np.any((found.time >= 30) & (found.time < 60))
-
-
-def test_mining_the_topic_gives_the_rules_of_the_same_batches(deployment, learning, tmp_path):
-    deployment.send(Topic.TRACKS, records("a", learning))
-    deployment.run("mine", "--camera", "a", "--since", "0", "--until", "1h", "--out", "rules.json")
-    mined = decode_rules((tmp_path / "rules.json").read_bytes())
-    assert mined == decode_rules(encode_rules(mine(concatenate(list(learning.batches(0.5))))))
-
-
-def test_times_on_the_command_line():
-    assert read_moment("1800") == 1800
-    assert read_moment("1970-01-02") == read_moment("1970-01-02T01:00+01:00") == 86400
-    assert read_moment("24H") == pytest.approx(time.time() - 86400, abs=60)
-    with pytest.raises(InputError, match="not a time"):
-        read_moment("01/02/2027")

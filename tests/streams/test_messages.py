@@ -31,7 +31,7 @@ GOOD = {
 @st.composite
 def batches(draw, start=None):
     start = draw(st.floats(-1e10, 1e10)) if start is None else start
-    span = draw(st.sampled_from([0.01, 0.5, 3, 1e9]))
+    span = draw(st.sampled_from([0.01, 0.5, 3, 600]))
     ids = draw(st.lists(st.sampled_from(["1", "2", 'é\n"', "3"]), min_size=1, unique=True))
     cells = sorted(draw(st.sets(st.tuples(st.integers(0, 7), st.integers(0, len(ids) - 1)))))
     coordinate = st.one_of(st.floats(0, 700), st.floats(-1e9, 1e9))
@@ -78,6 +78,7 @@ def test_whatever_passes_the_checks_is_fit_for_a_junction(rules, data):
         ({"time": [0.5, 0.25]}, "order of time"),
         ({"time": [0.5, 1]}, "outside"),
         ({"time": [0.5, 0.5], "track": [1, 1]}, "same time"),
+        ({"time": [0, 601], "end": 602}, "span over 600 s"),
         ({"end": -1}, "before"),
         ({"track": [0, 2]}, "past the end"),
         ({"track": [0, -1]}, r"track\[1\]"),

@@ -1,6 +1,5 @@
 """The rules store, its commands, and when a camera changes rules."""
 
-import asyncio
 import json
 import time
 from dataclasses import replace
@@ -18,9 +17,8 @@ from streams import rules_store
 from streams.messages import encode_tracks
 from streams.rules_store import KEPT_PUBLICATIONS, NOTICE_SECONDS, RulesStore
 from streams.topics import Topic
-from streams.traffic import traffic_job
-from streams.worker.job import Record
-from tests.streams.oracle import as_json, kept, records, replayed
+from tests.servers import wait_for
+from tests.streams.oracle import feed, kept, records, replayed
 
 
 @pytest.fixture
@@ -36,21 +34,6 @@ def oddlane(deployment, monkeypatch):
 
 def variant(rules, number):
     return revise(rules, Site(sensitivity=0.5 + number / 1000))
-
-
-def feed(deployment, values, times, state=None):
-    """What a camera publishes for records that Kafka took at these times, and its state afterwards."""
-
-    async def run():
-        camera = await traffic_job(deployment.settings).open("a", state)
-        outputs = [
-            output
-            for offset, ((_, value), received) in enumerate(zip(values, times, strict=True))
-            for output in await camera.process(Record(value, offset, received))
-        ]
-        return as_json([message for topic, message in outputs if topic == Topic.ANOMALIES]), camera.save()
-
-    return asyncio.run(run())
 
 
 def test_publish_list_show_and_roll_back(oddlane, store, rules, tmp_path):
@@ -78,6 +61,34 @@ def test_publish_list_show_and_roll_back(oddlane, store, rules, tmp_path):
     assert "no rules older" in oddlane("rollback", "--camera", "a").output
     oddlane("rollback", third.version, "--camera", "a")
     assert store.current("a") == third
+
+
+def test_a_schedule_cannot_replace_settled_rules_with_provisional_ones(oddlane, store, rules, tmp_path):
+    basis = msgspec.structs.replace(rules.basis, provisional=True)
+    thin = revise(msgspec.structs.replace(rules, basis=basis), Site())
+    (tmp_path / "thin.json").write_bytes(encode_rules(thin))
+    store.publish("a", rules)
+    refused = oddlane("publish", tmp_path / "thin.json", "--camera", "a")
+    assert (refused.exit_code, store.current("a")) == (1, rules)
+    assert "add --yes" in refused.output
+    oddlane("publish", tmp_path / "thin.json", "--camera", "a", "--yes")
+    assert store.current("a") == thin
+
+
+def test_a_running_worker_switches_one_cameras_rules_and_leaves_the_others(deployment, store, rules, traffic):
+    worker, later = deployment.start("worker"), variant(rules, 1)
+    waiting = zip(records("a", traffic), records("b", traffic), strict=True)
+
+    def comes_to_use(a, b):
+        deployment.send(Topic.TRACKS, next(waiting))
+        uses = [worker.metric("oddlane_rules", source=name, version=v) for name, v in (("a", a), ("b", b))]
+        return uses == [1, 1] and worker.metric("oddlane_rules") == 2
+
+    store.publish("b", rules)
+    worker.wait_for_log("working on partitions")
+    wait_for(lambda: comes_to_use("none", rules.version))
+    store.publish("a", later)
+    wait_for(lambda: comes_to_use(later.version, rules.version))
 
 
 def test_mistakes_get_one_line(oddlane, deployment, tmp_path):

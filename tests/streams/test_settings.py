@@ -20,6 +20,9 @@ source = "rtsp://admin:hunter2@camera.example/"
 
 [cameras.yard]
 source = "clips/yard.mp4"
+
+[detector]
+name = "models/mine.onnx"
 """
 
 
@@ -46,6 +49,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, text, tmp_path):
     assert (settings.kafka.addresses, settings.kafka.retention_days) == (["one:9092", "two:9092"], 3)
     assert settings.cameras["High-Street"].source.reveal() == "rtsp://admin:hunter2@camera.example/"
     assert settings.cameras["yard"].source.reveal() == str(tmp_path / "clips/yard.mp4")
+    assert settings.detector.name == str(tmp_path / "models/mine.onnx")
     assert settings.storage.folder == tmp_path / "oddlane-data"
     assert "hunter2" not in f"{settings} {settings!r}"
 
@@ -57,10 +61,12 @@ def test_the_environment_overrides_the_file(load):
         ODDLANE_KAFKA__PASSWORD="12345",
         ODDLANE_CAMERAS__HIGH_STREET__SOURCE="rtsp://other.example/",
         ODDLANE_CAMERAS__YARD__REAL_TIME="true",
+        ODDLANE_KAFKA__USERNAME="",
     )
     assert (settings.kafka.retention_days, settings.kafka.password.reveal()) == (0.5, "12345")
     assert settings.cameras["High-Street"].source.reveal() == "rtsp://other.example/"
     assert settings.cameras["yard"].real_time
+    assert settings.kafka.username == "me"
 
 
 def test_a_password_turns_tls_on_unless_it_is_turned_off(load):
@@ -88,6 +94,7 @@ def test_a_password_turns_tls_on_unless_it_is_turned_off(load):
         ("a = " + "[" * 10_000, {}, "not valid TOML"),
         ("#" * 2**21, {}, "over 1 MB"),
         ("", {"ODDLANE_KAFKA__PASWORD": "hunter2"}, "kafka.pasword is not a setting; did you mean password?"),
+        ("", {"ODDLANE_REDIS_PASSWORD": "hunter2"}, "did you mean ODDLANE_REDIS__PASSWORD?"),
         ("", {"ODDLANE_KAFKA__PARTITIONS": "many"}, "kafka.partitions"),
     ],
     ids=lambda value: str(value)[:30],

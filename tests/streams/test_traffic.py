@@ -16,7 +16,7 @@ from streams.rules_store import RulesStore
 from streams.schemas import schema_of
 from streams.topics import Topic
 from tests.servers import Command, wait_for
-from tests.streams.oracle import as_json, kept, records, replayed
+from tests.streams.oracle import as_json, kept, poison, records, replayed
 from tracking.tables import write_tracks
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -42,7 +42,7 @@ def test_the_commands_give_the_anomalies_of_replay_on_topics_that_match_their_sc
     assert worker.metric("oddlane_observations_total") == len(traffic)
     assert worker.metric("oddlane_anomalies_total", source="high street") == len(expected)
     version = json.loads((tmp_path / "rules.json").read_text())["version"]
-    assert worker.metric("oddlane_rules") == worker.metric("oddlane_rules", version=version) == 1
+    wait_for(lambda: worker.metric("oddlane_rules") == worker.metric("oddlane_rules", version=version) == 1)
     for topic in set(Topic) - {Topic.ELLIPSOIDS, Topic.CLUSTERS, Topic.DEAD_LETTERS}:
         messages, validator = deployment.read(topic), jsonschema.Draft202012Validator(schema_of(topic))
         assert messages, topic
@@ -60,17 +60,9 @@ def test_the_commands_give_the_anomalies_of_replay_on_topics_that_match_their_sc
 def test_poison_and_a_kill_in_mid_run_change_nothing(deployment, traffic, rules):
     RulesStore(deployment.settings).publish("a", rules)
     good = records("a", traffic)
-    sample = json.loads(good[200][1]) | {"sender": "stranger"}
-    poison = {
-        "unreadable message": b"{not json",
-        "Expected `object`": b"[1]",
-        "no value": None,
-        "malformed": json.dumps(sample | {"x": [float("nan")] * len(sample["x"])}).encode(),
-        "has version 2": b'{"version": 2, "rows": []}',
-        "differs from the record's key": json.dumps(sample | {"source": "b"}).encode(),
-    }
+    bad = poison(good[200][1])
     repeats = good[150:200]
-    deployment.send(Topic.TRACKS, [*good[:200], *((b"a", value) for value in poison.values()), *repeats])
+    deployment.send(Topic.TRACKS, [*good[:200], *((b"a", value) for value in bad.values()), *repeats])
     worker = deployment.start("worker")
     deployment.wait_until_processed(Topic.TRACKS, "traffic")
     deployment.send(Topic.TRACKS, good[200:400])
@@ -83,7 +75,7 @@ def test_poison_and_a_kill_in_mid_run_change_nothing(deployment, traffic, rules)
     assert kept(deployment.read(Topic.ANOMALIES)) == replayed("a", traffic, rules)
     letters = deployment.read(Topic.DEAD_LETTERS)
     assert [letter["offset"] for letter in letters] == list(range(200, 206))
-    for letter, reason in zip(letters, poison, strict=True):
+    for letter, reason in zip(letters, bad, strict=True):
         assert reason in letter["reason"]
         jsonschema.validate(letter, schema_of(Topic.DEAD_LETTERS))
     journeys = {message["offset"]: message["events"] for message in deployment.read(Topic.JOURNEYS)}

@@ -52,11 +52,3 @@ def flagged(anomalies: list[Anomaly], truth: Truth) -> list[tuple[str, bool]]:
         for day in range(int(anomaly.start // DAY * DAY), int(anomaly.end), DAY)
     }
     return [(state, node_day in days) for node_day, state in truth.items()]
-
-
-def rates(outcomes: list[tuple[str, bool]]) -> tuple[float, float]:
-    """The flagged shares of faulty and of healthy node-days."""
-    faulty, healthy = (
-        [hit for state, hit in outcomes if (state == "healthy") == well] for well in (False, True)
-    )
-    return float(np.mean(faulty)), float(np.mean(healthy))

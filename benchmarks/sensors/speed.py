@@ -15,14 +15,17 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy.spatial.distance import cdist
 from tribbleclustering.pcvat import compute_ivat_c
 
 from benchmarks.sensors.data import CHANNELS, DATA, IBRL_COLUMNS
 from detectors.sensors.clustering import labels_by_size
 from detectors.sensors.vat import single_linkage, vat_of_matrix
+from oddlane.sensors.demo import healthy_readings
 
 CLUSTERS = 5
+REPLAY = ["-m", "oddlane", "sensors", "replay", "--channels", ",".join(CHANNELS)]
 
 
 def least_seconds(work: Callable[[], object], runs: int = 7) -> float:
@@ -34,11 +37,12 @@ def least_seconds(work: Callable[[], object], runs: int = 7) -> float:
     return min(once() for _ in range(runs))
 
 
-def cost(*arguments: object) -> tuple[float, float]:
+def cost(*arguments: object, status: int = 0) -> tuple[float, float]:
     """CPU seconds and peak megabytes of a Python process. A small parent keeps ours out of its peak."""
     parent = (
         "import resource, subprocess, sys;"
-        "subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL);"
+        "child = subprocess.run([sys.executable, *sys.argv[1:]], capture_output=True);"
+        f"assert child.returncode == {status}, child.stderr;"
         "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
         "print(use.ru_utime + use.ru_stime, use.ru_maxrss / 1000)"
     )
@@ -86,10 +90,18 @@ def main() -> None:
     }
     for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as out:
-            command = ["-m", "oddlane", "sensors", "replay", "--channels", ",".join(CHANNELS), "--out", out]
-            seconds, megabytes = cost(*command, *arguments)
+            seconds, megabytes = cost(*REPLAY, *arguments, "--out", out)
         ratio = f", {seconds / read:.1f} times pandas" if name == "ibrl" else ""
         print(f"| Replay {name} | {seconds:.1f} s{ratio} | {megabytes:.0f} MB |")
+    for name, nodes, status in (("Replay a week of 2,000 nodes", 2000, 0), ("Refuse 2,001 nodes", 2001, 1)):
+        with tempfile.TemporaryDirectory() as folder:
+            readings = healthy_readings(nodes, days=7)
+            table = {"time": readings.time, "node": readings.node} | dict(
+                zip(CHANNELS, readings.values.T, strict=True)
+            )
+            pl.DataFrame(table).write_csv(f"{folder}/week.csv")
+            seconds, megabytes = cost(*REPLAY, f"{folder}/week.csv", "--out", f"{folder}/out", status=status)
+        print(f"| {name}, {len(readings.time):,} readings | {seconds:.1f} s | {megabytes:.0f} MB |")
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ import numpy as np
 
 from detectors.sensors.baseline import DAY, Baseline, Climate, Mask, extend
 from detectors.sensors.peers import Comparison, compare
-from detectors.sensors.robust import median, typical_size
+from detectors.sensors.robust import median, median_of_positive, typical_size
 from detectors.sensors.symptoms import (
     GROSS,
     Observed,
     is_drifting,
+    is_saturated,
     is_stuck,
     noise_severity,
     offset_severity,
@@ -39,7 +40,8 @@ class Fault:
 def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault]:
     """The faults, by row. `past` and `climate` learn from the nodes that have none."""
     spread = _spread(now, climate)
-    stuck = is_stuck(now, past, spread)
+    saturated = is_saturated(now, past, spread)
+    stuck = is_stuck(now, past, spread) & ~saturated
     last_level = climate.level if climate.windows else median(now.mean, 0)
     peers = compare(now.profile, past, stuck, last_level, spread)
     noise, offset = noise_severity(now, past, spread), offset_severity(now, past, peers, spread)
@@ -80,13 +82,17 @@ def diagnose(now: Observed, past: Baseline, climate: Climate) -> dict[int, Fault
     for i in map(int, np.flatnonzero(past.faulty)):
         kind, channel, description = describe(i)
         faults[i] = Fault(kind, channel, float(severity[i]), description)
-    _learn(now, past, climate, peers, healthy=(past.astray == 0) & ~np.isnan(peers.level).any())
+    healthy = (past.astray == 0) & ~np.isnan(peers.level).any()
+    # How still a sensor is against its stop says nothing of how still it can be elsewhere.
+    telling = healthy[:, None] & ~(saturated & (past.windows[:, None] > 0))
+    np.minimum(past.least_deviation, now.deviation, out=past.least_deviation, where=telling)
+    _learn(now, past, climate, peers, healthy)
     return faults
 
 
 def _spread(now: Observed, climate: Climate) -> Floats:
     """Each channel's deviation over time. The window stands in while the climate has seen too little."""
-    spread, present = np.sqrt(climate.variance), median(now.deviation, 0)
+    spread, present = np.sqrt(climate.variance), median_of_positive(now.deviation)
     rounding = np.maximum(1e-9 * np.abs(median(now.mean, 0)), 1e-30)
     unknown = (climate.windows * now.seconds < DAY) | (spread <= rounding)
     return np.maximum(np.maximum(spread, present * unknown), rounding)
@@ -107,7 +113,6 @@ def _learn(now: Observed, past: Baseline, climate: Climate, peers: Comparison, h
     step = share(past.windows) * np.average(np.nan_to_num(peers.swings), axis=2, weights=precision)
     past.offset += step
     past.jitter += share(past.windows) * (now.jitter - past.jitter)
-    np.minimum(past.least_deviation, now.deviation, out=past.least_deviation, where=healthy[:, None])
     # A node that is unwell or unheard is taken to have swung with its neighbours, and so keeps them.
     swings = np.where(reported & healthy[:, None, None], peers.swings - step[..., None], peers.predicted)
     past.swings = extend(past.swings, swings)

@@ -43,20 +43,32 @@ def focal(means: Floats, covariances: Floats) -> Dissimilarity:
     centres, halves, directions = means.T.copy(), halves.T.copy(), directions[:, :-1].T.copy()
 
     def between(i: Integers, j: Integers) -> Floats:
-        offset = (centres.take(i, -1) - centres.take(j, -1))[:, None]
-        first = directions.take(i, -1), halves.take(i, -1)
-        second = directions.take(j, -1), halves.take(j, -1)
-        return (_ends_to_segment(offset, *first, *second) + _ends_to_segment(offset, *second, *first)) / 4
+        offset = centres.take(i, -1) - centres.take(j, -1)
+        u, v, h, g = directions.take(i, -1), directions.take(j, -1), halves.take(i, -1), halves.take(j, -1)
+        squared, on_u, on_v = _dot(offset, offset), _dot(offset, u), _dot(offset, v)
+        turn = u - v
+        cosine = 1 - _dot(turn, turn) / 2  # exactly 1 for equal directions
+        there = _ends_to_segment(squared, on_u, on_v, cosine, h, g)
+        return (there + _ends_to_segment(squared, on_v, on_u, cosine, g, h)).mean(axis=0) / 4
 
     return between
 
 
-def _ends_to_segment(offset: Floats, u: Floats, h: Floats, other_u: Floats, other_h: Floats) -> Floats:
-    total = 0
-    for end in (offset + h * u, offset - h * u):
-        end -= (end * other_u).sum(axis=0).clip(-other_h, other_h) * other_u
-        total += np.sqrt((end * end).sum(axis=0))
-    return np.mean(total, axis=0)
+def _ends_to_segment(
+    squared: Floats, on_u: Floats, on_v: Floats, cosine: Floats, h: Floats, g: Floats
+) -> Floats:
+    """The distances from offset +/- h u to the segment +/- g v, added up. `squared` is |offset|^2."""
+
+    def distance(reach: Floats) -> Floats:
+        along = (on_v + reach * cosine) ** 2
+        aside = np.maximum(squared + reach * (2 * on_u + reach) - along, 0)
+        return np.sqrt(aside + np.maximum(np.sqrt(along) - g, 0) ** 2)
+
+    return distance(h) + distance(-h)
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("c...,c...->...", first, second)
 
 
 def compound(means: Floats, covariances: Floats) -> Dissimilarity:

@@ -15,6 +15,11 @@ def median(values: Floats, axis: int) -> Floats:
     return ((low + high) / 2).squeeze(axis)
 
 
+def median_of_positive(values: Floats) -> Floats:
+    """Down each column; 0 where none is positive."""
+    return np.nan_to_num(median(np.where(values > 0, values, np.nan), 0))
+
+
 def typical_size(values: Floats, axis: int) -> Floats:
     """The deviation about zero, were the values Gaussian."""
     return 1.4826 * median(np.abs(values), axis)

@@ -12,7 +12,7 @@ import numpy as np
 from detectors.sensors.baseline import DAY, Baseline, Mask, Trail
 from detectors.sensors.messages import PARTS, Summary
 from detectors.sensors.peers import Comparison
-from detectors.sensors.robust import median, typical_size
+from detectors.sensors.robust import median, median_of_positive, typical_size
 from tracking.tracks import Floats
 
 FEWEST_READINGS = 10
@@ -55,6 +55,15 @@ class Observed:
         )
 
 
+def is_saturated(now: Observed, past: Baseline, spread: Floats) -> Mask:
+    """Near an end of the nodes' range, while those that move are calm and close by: humidity in fog."""
+    low, high = np.sort(now.mean, axis=0)[[len(now.mean) // 8, -1 - len(now.mean) // 8]]
+    at_end = ((now.mean <= low) | (now.mean >= high)) & ~past.faulty[:, None]
+    moving = np.where((now.deviation > 0) & ~past.faulty[:, None], [now.mean, now.deviation], np.nan)
+    level, deviation = median(moving, 1)
+    return at_end & (np.abs(now.mean - level) < spread) & (deviation < spread / 3)
+
+
 def is_stuck(now: Observed, past: Baseline, spread: Floats) -> Mask:
     """Far stiller than it has ever been, while other nodes move."""
     stillest = np.where(past.windows[:, None] > 0, past.least_deviation, median(now.deviation, 0) / 10)
@@ -69,7 +78,7 @@ def is_stuck(now: Observed, past: Baseline, spread: Floats) -> Mask:
 
 
 def usual_jitter(now: Observed, past: Baseline) -> Floats:
-    return np.where(past.windows[:, None] > 0, past.jitter, median(now.jitter, 0))
+    return np.where(past.windows[:, None] > 0, past.jitter, median_of_positive(now.jitter))
 
 
 def noise_severity(now: Observed, past: Baseline, spread: Floats) -> Floats:

@@ -5,11 +5,9 @@ and takes times as Unix time or ISO 8601.
 """
 
 import csv
-import lzma
 import math
 import re
 import time
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,7 +19,7 @@ from typing import Any
 import msgspec
 
 from tracking.errors import InputError
-from tracking.tables.contents import OPENERS
+from tracking.tables.contents import DAMAGE, OPENERS
 from tracking.tables.layout import MISSING, Layout, find_layout, is_called, plain
 
 MOST_BYTES = 32_768
@@ -62,7 +60,7 @@ def read_lines(file: BufferedReader) -> Iterator[list[bytes]]:
 def _read(stream: BufferedReader) -> bytes:
     try:
         return stream.read1(MOST_BYTES)
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+    except DAMAGE as error:
         raise InputError(f"it is cut short or damaged: {error}") from None
 
 

@@ -197,6 +197,13 @@ def test_light_sensors_are_not_stuck_at_night():
     assert scene.anomalies("node", "group", window=3600) == []
 
 
+def test_humidity_that_fog_saturates_is_not_stuck():
+    scene = Scene(days=6)
+    scene.humidity[:] = (scene.humidity + 27 * ((scene.day - 3) * 2).clip(0, 1)).clip(max=94)
+    assert (scene.humidity[scene.at(*range(1, 13), since=4, until=4.17)] == 94).mean() > 0.5
+    assert scene.anomalies("node", "group", window=4 * 3600) == []
+
+
 def test_a_lone_node_is_judged_by_its_own_history():
     scene = Scene(nodes=1)
     scene.humidity[scene.day >= 5] = 60

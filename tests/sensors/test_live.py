@@ -150,6 +150,7 @@ def test_a_gateway_takes_readings_from_mqtt_through_an_outage_and_sends_the_rest
         mqtt_send(broker, [reading("a", 1), *refused, ("lab/a", b" " * 20_000_000), reading("b", 5)])
         wait_for(lambda: node.metric("oddlane_sensor_readings_total", outcome="used") == 2)
         assert node.metric("oddlane_sensor_readings_total", outcome="refused") == 4
+        assert psutil.Process(node.pid).memory_info().rss < 80e6
         broker.stop()
         assert "s3cret" not in wait_for(lambda: node.troubles().get("mqtt in"))
         broker.start()

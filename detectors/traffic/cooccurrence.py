@@ -20,7 +20,7 @@ from detectors.traffic.sentences import Sentences
 from tracking.tracks import Floats
 
 SURE_ODDS = 50.0  # of red against green
-WORTH_WATCHING = 0.003  # chance of red
+WORTH_WATCHING, DOUBTFUL = 0.003, 0.3  # chances of red
 LONGEST_LAG = 12.0  # seconds after the entry
 SETTLED_AFTER = 4.0  # seconds that a new phase must last to be believed
 IN_LANE = 1.6  # metres from a centre line; further out, a lower level may have more to say
@@ -32,6 +32,8 @@ class Suspect(Struct):
     start: float
     belief: Floats
     """Shaped (part of the cycle at its entry, state now)."""
+    red: float = 0.0
+    """The chance that it entered on red."""
 
 
 class Passer(Struct):
@@ -120,29 +122,28 @@ class CooccurrenceLevel:
             self._follow_phase(time, found)
 
     def _still_open(self, suspect: Suspect, time: float) -> bool:
-        user = next(
-            (u for u in self._roster.users.values() if (u.id, u.start) == (suspect.user, suspect.start)), None
-        )
-        if user is None or user.excluded or time - user.passage.entered > LONGEST_LAG:
+        users = (user for user in self._roster.users.values() if user.id == suspect.user)
+        user = next((user for user in users if user.start == suspect.start), None)
+        if user is None or time - user.passage.entered > LONGEST_LAG:
+            # Of two who cross each other's way, one is out of phase, even if it is not known which.
+            if DOUBTFUL < suspect.red < self._sure:
+                self._incidents.count_offender("cooccurrence", suspect.red)
             return False
-        routes = [user.passage.route] if user.passage.route else user.passage.routes
-        crossed_in = user.passage.crossed_in
-        if crossed_in is not None and not self._held[2 * crossed_in].issuperset(routes):
+        passage = user.passage
+        routes = [passage.route] if passage.route else passage.routes
+        if user.excluded or not routes:
+            return False
+        if passage.crossed_in is not None and not self._held[2 * passage.crossed_in].issuperset(routes):
             return False  # it is clearing a box that it entered on green
-        chances = suspect.belief.sum(axis=1).tolist()
-        red = [chance * held.issuperset(routes) for chance, held in zip(chances, self._held, strict=True)]
-        phase = red.index(max(red)) // 2
-        if routes and sum(red) > self._sure and not self._may_be_astray(user, phase):
-            witnesses = self._witnesses(user, phase)
-            if witnesses:
-                self._report(
-                    user, phase, min(witnesses, key=lambda other: abs(other.entered - user.passage.entered))
-                )
+
+        parts = list(zip(suspect.belief.sum(axis=1).tolist(), self._held, strict=True))
+        red = [chance * held.issuperset(routes) for chance, held in parts]
+        suspect.red, phase = sum(red), red.index(max(red)) // 2
+        if suspect.red > self._sure and not self._may_be_astray(user, phase):
+            if witnesses := self._witnesses(user, phase):
+                self._report(user, phase, min(witnesses, key=lambda w: abs(w.entered - passage.entered)))
             return not witnesses
-        return (
-            sum(c for c, held in zip(chances, self._held, strict=True) if not held.isdisjoint(routes))
-            > WORTH_WATCHING
-        )
+        return sum(chance for chance, held in parts if not held.isdisjoint(routes)) > WORTH_WATCHING
 
     def _may_be_astray(self, user: RoadUser, phase: int) -> bool:
         """A lower level's matter: it may be leaving the road, or taking its arm's green in the wrong lane."""

@@ -19,7 +19,7 @@ def transform(homography: Floats, points: ArrayLike) -> Floats:
 
 def to_source(ground: Floats, points: ArrayLike) -> list[Point]:
     """Ground points in the source's coordinates, rounded to about a centimetre of road."""
-    inverse: Floats = np.linalg.inv(ground)
+    inverse = np.linalg.inv(ground).astype(float)
     metre = lengths(np.diff(transform(inverse, [(0, 0), (1, 0)]), axis=0))[0]
     decimals = 2 - int(np.floor(np.log10(metre) + 0.5))
     return [(x, y) for x, y in transform(inverse, points).round(decimals).tolist()]

@@ -41,8 +41,10 @@ class Incidents:
         assert self._rules
         if kind in self._rules.unjudged:
             return
-        if kind != "forbidden_route" and self._misfit(level):
-            return
+        if kind != "forbidden_route":
+            self.count_offender(level)
+            if f"misfit {level}" in self._state.open:
+                return
         self._open(
             _key(user, level),
             level=level,
@@ -100,12 +102,12 @@ class Incidents:
             self.end_alert(key, time)
         self._state.surplus.clear()
 
-    def _misfit(self, level: str) -> bool:
-        """Count an offender, and say whether there are now too many for the rules to be right."""
+    def count_offender(self, level: Level, chance: float = 1.0) -> None:
+        """Raise an alert once there are too many for the rules to be right."""
         assert self._rules
         if level not in self._rules.offence_rates:  # still being mined
-            return False
-        surplus = self._state.surplus[level] = min(self._state.surplus.get(level, 0) + 1, MISFIT_MEMORY)
+            return
+        surplus = self._state.surplus[level] = min(self._state.surplus.get(level, 0) + chance, MISFIT_MEMORY)
         if surplus > MISFIT_OFFENDERS:
             symptom, cause = MISFIT_WORDS[level]
             self.alert(
@@ -115,7 +117,6 @@ class Incidents:
                 f"The rules no longer fit: many vehicles {symptom}, which suggests {cause}. "
                 "Alerts of this level are held back until that ends; if it is to stay, mine the rules again.",
             )
-        return f"misfit {level}" in self._state.open
 
     def _open(self, key: str, **fields: Any) -> None:
         anomaly = self._state.open[key] = Anomaly(

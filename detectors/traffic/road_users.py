@@ -184,4 +184,4 @@ def _mismatch(lost: RoadUser, arrival: RoadUser) -> float:
     unseen = min(gap, KEPT_MOVING)
     (old_x, old_y), (new_x, new_y) = lost.velocity, arrival.velocity
     miss = hypot(x - lost.now.x - gap * (old_x + new_x) / 2, y - lost.now.y - gap * (old_y + new_y) / 2)
-    return max(miss / (2 + 1.2 * unseen), hypot(new_x - old_x, new_y - old_y) / (5 + 3 * unseen))
+    return max(miss / (2 + 1.2 * unseen), hypot(new_x - old_x, new_y - old_y) / (5 + 4.5 * unseen))

@@ -1,17 +1,18 @@
 """How fast the dashboard answers from a large history, and what open browsers cost the pipeline.
 
-Run `python -m benchmarks.dashboard`. It needs about 2 GB of temporary disk.
+Run `python -m benchmarks.dashboard [views|browsers]`. The first needs about 2 GB of temporary disk.
 """
 
-import contextlib
-import io
 import multiprocessing
 import random
 import statistics
+import sys
 import tempfile
 import threading
 import time
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 from msgspec.structs import replace
@@ -106,12 +107,14 @@ def ask_like_pages(client, wanted):
     """The Live view's requests, for 12.5 pictures a second and a list that changes every five seconds."""
 
     def ask(path, pause):
+        connection = HTTPConnection(urlsplit(client.url).netloc)
         due = time.monotonic() + random.uniform(0, pause)
         while True:
             time.sleep(max(due - time.monotonic(), 0))
             due += pause
             if wanted.is_set():
-                client.send("GET", f"/api/{path}")
+                connection.request("GET", f"/api/{path}")
+                connection.getresponse().read()
 
     for request in [
         ("live?camera=gate&limit=5", 0.4),
@@ -123,7 +126,7 @@ def ask_like_pages(client, wanted):
 
 def frame_rate(board, video):
     """Frames a second, and a CPU second, when the whole of `watch` runs flat out."""
-    with Recorder("gate", board.evidence) as recorder, contextlib.redirect_stdout(io.StringIO()):
+    with Recorder("gate", board.evidence) as recorder:
         board.database.write("DELETE FROM bookmarks")
         watcher = Watcher(board, resume_camera(board, "gate", demo_rules(), None), recorder)
         wall, cpu = time.perf_counter(), time.process_time()
@@ -157,29 +160,41 @@ def time_pipeline(folder, video):
 
 
 def time_real_browsers(folder, video):
+    """At the camera's own pace. The main thread of `oddlane watch` does nothing but serve."""
     (folder / "rules.json").write_bytes(encode_rules(demo_rules()))
-    shares = []
-    for browsers in (0, BROWSERS):
-        arguments = (video, "--rules", folder / "rules.json", "--data", folder / f"watched-by-{browsers}")
-        with chromium() as browser:
-            pages = [browser.new_page(viewport={"width": 480, "height": 640}) for _ in range(browsers)]
-            with watching(folder, *arguments) as (command, client):
-                began, process = time.monotonic(), psutil.Process(command.pid)
-                for page in pages:
-                    page.goto(client.url, wait_until="commit")
-                time.sleep(max(began + 20 - time.monotonic(), 0))
-                process.cpu_percent()
-                time.sleep(30)
-                shares.append(process.cpu_percent())
-    alone, watched = shares
-    print(
-        f"| Share of a core, with Chromium | {alone:.1f}% | {watched:.1f}% | {watched - alone:.1f} points |"
-    )
+    count_pictures = "shown = 0; document.addEventListener('load', () => shown++, true)"
+    with chromium() as browser:
+        pages = [browser.new_page(viewport={"width": 480, "height": 400}) for _ in range(BROWSERS)]
+        with watching(folder, video, "--rules", folder / "rules.json") as (command, client):
+
+            def serving_seconds():
+                (main,) = (
+                    thread for thread in psutil.Process(command.pid).threads() if thread.id == command.pid
+                )
+                return main.user_time + main.system_time
+
+            for page in pages:
+                page.add_init_script(count_pictures)
+                page.goto(client.url, wait_until="commit")
+            time.sleep(10)
+            shown, cpu, wall = (
+                sum(page.evaluate("shown") for page in pages),
+                serving_seconds(),
+                time.monotonic(),
+            )
+            time.sleep(25)
+            shown, cpu = sum(page.evaluate("shown") for page in pages) - shown, serving_seconds() - cpu
+            wall = time.monotonic() - wall
+    print(f"\n{BROWSERS} Chromium pages: serving takes {cpu / wall:.1%} of a core,", end=" ")
+    print(f"and each shows {shown / BROWSERS / wall:.1f} pictures a second.")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        time_views(Path(name))
-        render_video(Path(name, "demo.mp4"), VIDEO_SECONDS)
-        time_pipeline(Path(name), Path(name, "demo.mp4"))
-        time_real_browsers(Path(name), Path(name, "demo.mp4"))
+        folder, parts = Path(name), sys.argv[1:] or ["views", "browsers"]
+        if "views" in parts:
+            time_views(folder)
+        if "browsers" in parts:
+            render_video(folder / "demo.mp4", VIDEO_SECONDS)
+            time_pipeline(folder, folder / "demo.mp4")
+            time_real_browsers(folder, folder / "demo.mp4")

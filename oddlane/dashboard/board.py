@@ -55,6 +55,10 @@ class Board:
             self.problems[part] = problem
             log.warning("%s", problem)
 
+    def troubles(self) -> dict[str, str]:
+        full = "The disk is nearly full, so no snapshots or clips are saved. Detection goes on."
+        return self.problems | ({} if self.evidence.has_room() else {"evidence": full})
+
     def use_rules(self, camera: LiveCamera, rules: Rules) -> None:
         with self.rules_lock:
             if self.publish_rules:

@@ -14,6 +14,7 @@ import numpy as np
 from detectors.traffic.rules import Rules
 from oddlane.evidence.overlay import rows_at
 from oddlane.evidence.pictures import Picture
+from tracking.camera import Camera
 from tracking.tracks import Tracks, concatenate
 
 SILENT_SECONDS = 15
@@ -56,14 +57,15 @@ class Learning:
     requested: threading.Event = field(default_factory=threading.Event)
 
 
-@dataclass
+@dataclass(eq=False)
 class LiveCamera:
     name: str
     rules: Rules | None = None
     learning: Learning | None = None
     """None where rules are mined elsewhere."""
     phase: str | None = None
-    problem: str | None = None
+    feed: Camera | None = None
+    """None where the camera is read elsewhere."""
     ended: bool = False
     view_accepted: threading.Event = field(default_factory=threading.Event)
     """Set when the engineer takes a moved camera's view for its usual one."""

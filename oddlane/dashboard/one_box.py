@@ -68,8 +68,8 @@ class OneBox:
             # A new tracker takes whatever it first sees for the usual view.
             camera.view_accepted.clear()
             live = track_camera(url, self.detector, halt, recorder.add_frame)
+            camera.feed = live.camera
             for tracks in live:
-                camera.problem = live.camera.problem
                 watcher.process(tracks)
                 if camera.view_accepted.is_set():
                     break

@@ -12,7 +12,7 @@ import click
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from oddlane.dashboard import access, api
+from oddlane.dashboard import access, api, monitoring
 from oddlane.dashboard.board import Board
 from oddlane.dashboard.database import open_database
 from oddlane.evidence.store import EvidenceStore
@@ -44,10 +44,9 @@ def make_runner(board: Board, password: str | None) -> web.AppRunner:
     )
     app[api.BOARD] = board
     app.on_response_prepare.append(access.add_headers)
-    app.add_routes(api.routes)
+    app.add_routes([*api.routes, *monitoring.routes])
     app.router.add_get("/", _file(STATIC / "index.html"))
     app.router.add_get("/style.css", _file(STYLE_SHEET))
-    app.router.add_get("/healthz", _alive)
     app.router.add_static("/static", STATIC)
     return web.AppRunner(
         app, access_log=None, auto_decompress=False, keepalive_timeout=75, shutdown_timeout=1
@@ -109,7 +108,3 @@ def _file(path: Path) -> Handler:
         return web.FileResponse(path)
 
     return handler
-
-
-async def _alive(_request: web.Request) -> web.Response:
-    return web.Response(text="ok")

@@ -1,6 +1,7 @@
 """What each view of the page is made from: plain data, and drawings that the report has too."""
 
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,13 +29,10 @@ HEALTH_WINDOWS = 30
 
 
 def status(board: Board) -> Json:
-    problems = list(board.problems.copy().values())
-    if not board.evidence.has_room():
-        problems.append("The disk is nearly full, so no snapshots or clips are saved. Detection goes on.")
     return {
         "cameras": [_camera_status(camera) for _, camera in sorted(board.cameras.copy().items())],
         "networks": sorted(board.networks.copy()),
-        "problems": problems,
+        "problems": list(board.troubles().values()),
         "changed": str(board.changed),
     }
 
@@ -46,7 +44,7 @@ def _camera_status(camera: LiveCamera) -> Json:
     return {
         "name": camera.name,
         "health": health,
-        "problem": camera.problem,
+        "problem": camera.feed and camera.feed.problem,
         "has_picture": camera.picture() is not None,
         "rules": rules and {"version": rules.version, "basis": rules.basis, "phases": len(phases)},
         "phase": rules
@@ -96,10 +94,16 @@ def anomaly(board: Board, found: Anomaly, verdict: Verdict, with_drawing: bool) 
         "acceptable_route": way(rules, route) if rules and route and route not in rules.site.accept else None,
     }
     if with_drawing and found.path and not snapshot:
-        view = choose_view(None, rules) if rules else map_of(found.path, y_down=bool(found.picture))
-        road = scene.road_layer(view, rules) if rules else Markup()
-        described["drawing"] = draw_anomaly(view, found, rules, road)
+        described["drawing"] = _sketch(msgspec.json.encode(found), camera, rules.version if rules else None)
     return described
+
+
+@lru_cache(256)
+def _sketch(body: bytes, camera: LiveCamera | None, _rules_version: str | None) -> Markup:
+    """Kept, since every open page asks for the same few again and again."""
+    found, rules = msgspec.json.decode(body, type=Anomaly), camera.rules if camera else None
+    view = choose_view(None, rules) if rules else map_of(found.path or [], y_down=bool(found.picture))
+    return draw_anomaly(view, found, rules, scene.road_layer(view, rules) if rules else Markup())
 
 
 def rules(board: Board, camera: LiveCamera) -> Json:

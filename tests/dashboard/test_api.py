@@ -5,6 +5,7 @@ import socket
 import tracemalloc
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -57,6 +58,18 @@ def test_health_follows_the_tracks_and_their_silence(client, camera):
     assert health() == "live"
     camera.heard_at -= 60
     assert health() == "offline"
+
+
+def test_an_operator_gets_health_and_metrics(client, board, camera):
+    camera.feed = SimpleNamespace(frames=7, drops=2, reconnections=0)
+    assert client.get("/health") == {"healthy": True, "troubles": {}}
+    camera.show(Tracks(0, 1, fault="covered"), [])
+    board.report("history", "Full.")
+    answer = client.send("GET", "/health")
+    assert (answer.status, answer.body["troubles"]) == (503, {"history": "Full.", "camera gate": "covered"})
+    metrics = client.get("/metrics").decode()
+    assert 'oddlane_dropped_frames_total{source="gate"} 2' in metrics
+    assert 'oddlane_camera{health="covered",source="gate"} 1' in metrics
 
 
 def test_evidence_is_found_by_id_and_served_in_ranges(client, board):

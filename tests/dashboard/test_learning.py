@@ -7,7 +7,6 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
-from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -166,7 +165,7 @@ def test_detection_goes_on_while_the_history_is_full_and_nothing_is_lost(board, 
 
 def test_accepting_a_moved_cameras_view_starts_a_new_tracker(board, monkeypatch):
     class Feed(chain):
-        camera = SimpleNamespace(problem=None)
+        camera = None
 
     def stuck():
         for second in range(100):

@@ -174,8 +174,9 @@ class Gateway:
 
     def account(self) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items() if count)
-        nodes = "1 node" if len(self._nodes) == 1 else f"{len(self._nodes):,} nodes"
-        return f"{self.used:,} readings of {nodes}" + (f" (left out: {reasons})" if reasons else "")
+        counts = {"reading": self.used, "node": len(self._nodes)}
+        taken = " of ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        return taken + (f" (left out: {reasons})" if reasons else "")
 
     def _add_to(self, name: str, rows: Floats) -> list[Summary | Anomaly]:
         if name not in self._nodes:

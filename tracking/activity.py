@@ -10,10 +10,13 @@ from tracking.tracks import Floats, Integers
 CHANGE = 20
 """Grey levels. Less is noise or light."""
 LEAST_POINTS = 4
-RESTLESS = 2.0
-"""A point that changed before three looks in a row, and where no road user ever was, is a clock or leaves."""
+RESTLESS = 2.5
+"""A place that changed before three recent looks, and where no road user ever was, is a clock or leaves."""
+FORGIVENESS = 0.99
+"""The share of its restlessness that a place keeps from one look to the next."""
 MOST_RESTLESS_SHARE = 0.1
-"""If more of the picture is restless, it is rain or snow, and vehicles could pass behind it."""
+"""If more of the picture is restless, it is light, rain or snow, and vehicles could pass behind it."""
+_NEARBY = np.ones((7, 41), np.uint8)  # wide, since a clock's slow digits lie beside its quick ones
 
 
 class Activity:
@@ -35,28 +38,36 @@ class Activity:
         self.stirred = cv2.countNonZero(self._changed & self._heeded) >= LEAST_POINTS
 
     def stirred_in(self, boxes: Floats) -> Flags:
-        left, top, right, bottom = self._corners(boxes).T
-        total = cv2.integral(self._changed & self._heeded)
-        return (
-            total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]
-            >= LEAST_POINTS * 255
-        )
+        return self._changed_points(boxes) >= LEAST_POINTS
+
+    def changed_share(self, boxes: Floats) -> Floats:
+        corners = self._corners(boxes)
+        return self._changed_points(boxes) / (corners[:, 2:] - corners[:, :2]).prod(axis=1).clip(min=1)
 
     def restart(self, boxes: Floats) -> None:
         """Begin afresh after a look that found road users in `boxes`."""
         for left, top, right, bottom in self._corners(boxes).tolist():
             self._road[top:bottom, left:right] = 255
-        cv2.accumulateWeighted(cv2.dilate(self._changed, np.ones((5, 5))), self._restlessness, 0.2)
-        heeded = (
-            np.asarray(cv2.compare(self._restlessness, np.array([RESTLESS * 0.2 * 255]), cv2.CMP_LT))
-            | self._road
-        )
-        self._heeded[:] = (
-            heeded if cv2.countNonZero(heeded) > (1 - MOST_RESTLESS_SHARE) * heeded.size else 255
-        )
+        self._restlessness *= FORGIVENESS
+        unexplained = cv2.dilate(self._changed & ~self._road, _NEARBY) > 0
+        if _is_small(unexplained):
+            self._restlessness += unexplained
+        ignored = (self._restlessness > RESTLESS) & (self._road == 0)
+        self._heeded[:] = 255
+        if _is_small(ignored):
+            self._heeded[ignored] = 0
         self._reference = self._latest
         self._changed[:] = 0
+
+    def _changed_points(self, boxes: Floats) -> Floats:
+        left, top, right, bottom = self._corners(boxes).T
+        total = cv2.integral(self._changed & self._heeded)
+        return (total[bottom, right] - total[top, right] - total[bottom, left] + total[top, left]) / 255
 
     def _corners(self, boxes: Floats) -> Integers:
         outward = np.nan_to_num(boxes) * self._scale + (0, 0, 1, 1)
         return np.clip(outward, 0, self._road.shape[::-1] * 2).astype(np.int64)
+
+
+def _is_small(places: Flags) -> bool:
+    return np.count_nonzero(places) < MOST_RESTLESS_SHARE * places.size

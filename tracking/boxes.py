@@ -85,7 +85,7 @@ def overlap(a: Floats, b: Floats) -> float:
 
 @njit(cache=True)
 def distinct(boxes: Floats, scores: Floats, most_overlap: float) -> Integers:
-    """The rows with a score that no better box overlaps. Class is ignored: a van may come as car and as truck."""
+    """The scored rows that no better box overlaps. Class is ignored: a van may come as car and as truck."""
     keep = scores > 0
     for i in range(len(boxes)):
         for j in range(i):

@@ -33,12 +33,14 @@ def public_address(url: str) -> str:
     if "://" not in url:
         return url
     scheme, rest = url.split("://", 1)
-    # Some cameras take the password in the path: /user=admin&password=x&channel=1
-    return f"{scheme}://" + re.split(r"[?#;&]|[^/]*=", rest.rpartition("@")[2])[0]
+    # Some cameras take the password in the path or the query, and there too it may hold an @.
+    if up_to_first_value := re.match(r"([^/?#]*@)?(\[[^]]*]|[\w.-]+)(:\d+)?[/?][^@=]*=", rest):
+        rest = up_to_first_value[0]
+    return f"{scheme}://" + re.split(r"[?#;&]|[^/?]*=", rest.rpartition("@")[2])[0]
 
 
 class Camera:
-    """Decodes in a thread of its own. `url` is a stream's address, a device, or a recording to play in real time."""
+    """Decodes in its own thread. `url` is a stream's address, a device, or a file to play in real time."""
 
     def __init__(self, url: str, timeout: float = TIMEOUT_SECONDS) -> None:
         self.address = public_address(url)
@@ -82,7 +84,7 @@ class Camera:
     def _run(self) -> None:
         pause = FIRST_RETRY_SECONDS
         while not self._closed.is_set():
-            began = time.monotonic()
+            began = self.now()
             try:
                 if self._is_recording:
                     self._play()
@@ -92,10 +94,12 @@ class Camera:
                 self._report(str(error))
             except (av.FFmpegError, OSError) as error:
                 # FFmpeg's full message repeats the address, password and all.
-                self._report("no answer in time" if isinstance(error, av.ExitError) else str(error.strerror))
+                silence = self.now() - max(began, self.last_frame_time or 0)
+                timed_out = isinstance(error, av.ExitError) or silence >= self.timeout  # RTSP hides its cause
+                self._report("no answer in time" if timed_out else str(error.strerror))
             if self._is_recording:
                 self.close()
-            if (self.last_frame_time or 0) > self.now() - (time.monotonic() - began):
+            if (self.last_frame_time or 0) > began:
                 pause = FIRST_RETRY_SECONDS
             if not self._closed.wait(pause):
                 self.reconnections += 1
@@ -155,6 +159,8 @@ class Camera:
             self._arrival.notify()
 
     def _report(self, problem: str) -> None:
+        if self._closed.is_set():
+            return
         if problem != self.problem:
             log.warning("%s: %s", self.address, problem)
         self.problem = problem

@@ -8,18 +8,26 @@ from tracking.boxes import Flags
 from tracking.frames import Frame, Image
 from tracking.tracks import Floats
 
-SIDE = 4
-SPREAD = 0.6
+SIDE = 5
+SPREAD = 0.7
 """The share of a box's width and height that its points span. Its corners show the road."""
 WINDOW = 7
 LEVELS = 2
 LEAST_POINTS = 4
-NOISE = np.array([0.005, 0.005, 0.01, 0.01])
+NOISE = np.array([0.005, 0.005, 0.02, 0.02])
 """The least error of a step in centre and size, in box sizes."""
 PATCH = 16
 """Pixels to which a box is shrunk when it is searched for."""
 REACH = 1.2
 """Box sizes that a road user may have moved in a step."""
+LEAST_LIKENESS = 0.55
+"""The correlation below which a search has found nothing."""
+MOST_SCATTER = 0.1
+"""Box sizes. Points that disagree by more are not on one body."""
+BRISK = 1.0
+"""Pixels a step, from which a moving point can be told from a still one."""
+MARGIN = 3
+"""Pixels around a nearer box in which flow sees that box too."""
 
 _LINE = np.linspace(0.5 - SPREAD / 2, 0.5 + SPREAD / 2, SIDE)
 _GRID = np.stack(np.meshgrid(_LINE, _LINE), axis=-1).reshape(-1, 2)
@@ -36,7 +44,7 @@ def follow(before: Frame, after: Frame, boxes: Floats, guess: Floats) -> tuple[F
         guess[row] = _search(before.grey, after.grey, boxes[row] * scale)
     size = boxes[:, 2:] - boxes[:, :2]
     points = boxes[:, None, :2] + _GRID * size[:, None]
-    good = _in_sight(points, boxes)
+    good = _in_sight(points, boxes, MARGIN / scale) & ~np.isnan(guess[:, :1])
     moved, chosen = points.copy(), good.nonzero()
     if good.any():
         start = points[chosen] * scale
@@ -51,12 +59,21 @@ def follow(before: Frame, after: Frame, boxes: Floats, guess: Floats) -> tuple[F
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
         moved[chosen], good[chosen] = there / scale, found.ravel()
+    good &= ~_left_behind(moved - points, guess / scale, good, BRISK / scale)
     followed, result, scatter = _fit(boxes, points, moved, good)
+    followed &= scatter < MOST_SCATTER * np.sqrt(size.prod(axis=1)) + 0.5 / scale
     return followed, result, size.take((0, 1, 0, 1), axis=1) * NOISE + scatter[:, None]
 
 
+def _left_behind(shifts: Floats, guess: Floats, good: Flags, brisk: float) -> Flags:
+    """Points that stay put while their box moves on. They are on the road, a post or a reflection."""
+    expected = np.square(guess).sum(axis=1, keepdims=True)
+    still = (np.square(shifts).sum(axis=2) < 0.4**2 * expected) & (expected > brisk**2)
+    return still & ((good & ~still).sum(axis=1, keepdims=True) >= LEAST_POINTS)
+
+
 def _search(before: Image, after: Image, box: Floats) -> Floats:
-    """A rough shift by template matching, which reaches much further than Lucas-Kanade."""
+    """A rough shift by template matching, which reaches much further than Lucas-Kanade. NaN if none fits."""
     centre, size = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
     step = max(np.sqrt(size.prod()) / PATCH, 1)
 
@@ -69,6 +86,8 @@ def _search(before: Image, after: Image, box: Floats) -> Floats:
     patch, area = around(before, 0.9 * size), around(after, size + 2 * REACH * np.sqrt(size.prod()))
     likeness = cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED)
     rows, columns = (np.arange(side) - side // 2 for side in likeness.shape)
+    if likeness.max() < LEAST_LIKENESS:
+        return np.full(2, np.nan)
     # Of two look-alikes in a queue, the nearer is the one.
     likeness -= 0.15 * np.hypot(rows[:, None], columns) / PATCH
     row, column = np.unravel_index(likeness.argmax(), likeness.shape)
@@ -76,12 +95,17 @@ def _search(before: Image, after: Image, box: Floats) -> Floats:
 
 
 @njit(cache=True)
-def _in_sight(points: Floats, boxes: Floats) -> Flags:
+def _in_sight(points: Floats, boxes: Floats, margin: float) -> Flags:
     """Points that no nearer box covers. Nearer is lower in the picture."""
     visible = np.ones(points.shape[:2], np.bool_)
     for i in range(len(boxes)):
         for j in range(len(boxes)):
-            left, top, right, bottom = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
+            left, top, right, bottom = (
+                boxes[j, 0] - margin,
+                boxes[j, 1] - margin,
+                boxes[j, 2] + margin,
+                boxes[j, 3],
+            )
             if bottom > boxes[i, 3] > top and left < boxes[i, 2] and right > boxes[i, 0]:
                 for k in range(points.shape[1]):
                     visible[i, k] &= not (left < points[i, k, 0] < right and top < points[i, k, 1])

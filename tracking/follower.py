@@ -9,11 +9,11 @@ import numpy as np
 
 from tracking import flow
 from tracking.activity import Activity
-from tracking.boxes import Flags, cut_off, to_centres
+from tracking.boxes import STRONG, Flags, cut_off, to_centres
 from tracking.detection import Detector
 from tracking.frames import Frame
 from tracking.health import Health
-from tracking.tracker import LAG_SECONDS, Tracker
+from tracking.tracker import LAG_SECONDS, Tracker, elapsed
 from tracking.tracks import Floats, Integers, Tracks
 
 STEP_SECONDS = 0.09
@@ -30,6 +30,12 @@ STILL_SECONDS = 60.0
 """How often the detector looks at a scene in which nothing moves."""
 SETTLING_LOOKS = 2
 """Looks after the last motion, which confirm or end what it left in doubt."""
+LONGEST_SHAPE = (2.2, 1.2)
+"""Widths in heights, and heights in widths, at which a vehicle is taken to be wholly in the picture."""
+MOTION_BONUS = 0.4
+"""Added to a large, weak detection's score if all of its box has changed. Vans close by score low."""
+LARGE = 0.015
+"""Of the picture's area."""
 INSTANT = 0.0005
 """A span ends this long after its last frame. Frames are at least twice as far apart."""
 
@@ -49,9 +55,10 @@ class Follower:
         """Take the next frame, and yield the batches that it settles."""
         if self._frames:
             last = self._frames[-1]
-            if frame.time - last.time > OUTAGE_SECONDS or frame.size != last.size:
+            gap = elapsed(last.time, frame.time)
+            if gap > OUTAGE_SECONDS or frame.size != last.size:
                 yield from self.finish(frame.time)
-            elif frame.time - last.time < (IDLE_STEP_SECONDS if self._idle else STEP_SECONDS):
+            elif gap < (IDLE_STEP_SECONDS if self._idle else STEP_SECONDS):
                 self._passed_over = frame
                 return
         if not self._frames:
@@ -86,12 +93,12 @@ class Follower:
         self._carry(before, frame, boxes)
         self._health.observe(frame, self._activity.stirred and self._traffic_moves(frame))
         # A gap counts for little, or a machine that drops frames would do nothing but detect.
-        seconds = min(frame.time - before.time, LONGEST_COUNTED_STEP)
+        seconds = min(elapsed(before.time, frame.time), LONGEST_COUNTED_STEP)
         self._since_look += seconds
         due = self._since_look + seconds / 2 >= interval
-        if due and (not self._idle or frame.time - self._looked >= STILL_SECONDS):
+        if due and (not self._idle or elapsed(self._looked, frame.time) >= STILL_SECONDS):
             self._look(frame)
-        waiting = frame.time - self._released
+        waiting = elapsed(self._released, frame.time)
         if waiting + (interval if due else 0) > LAG_SECONDS:
             yield from self._release(
                 frame.time + INSTANT - max(LAG_SECONDS - max(interval, SHORTEST_BEAT), 0)
@@ -103,15 +110,14 @@ class Follower:
         (rows,) = tracker.alive.nonzero()
         if not len(rows):
             return
-        boxes = boxes[rows]
+        boxes, seconds = boxes[rows], elapsed(before.time, after.time)
         if not self._activity.stirred:
+            tracker.velocities[rows] = 0
             tracker.carry(rows, np.zeros_like(boxes), np.full_like(boxes, 0.01))
             return
-        guess = tracker.velocities[rows] * (after.time - before.time)
-        followed, moved, noise = flow.follow(before, after, boxes, guess)
-        # While a vehicle comes in, the edge that the picture cuts off stays where it is.
-        coming_in = cut_off(boxes, after.size) & ((moved - boxes) * (1, 1, -1, -1) > 0)
-        moved = np.where(coming_in, boxes, np.clip(moved, 0, after.size * 2))
+        followed, moved, noise = flow.follow(before, after, boxes, tracker.velocities[rows] * seconds)
+        tracker.velocities[rows[followed]] = (to_centres(moved) - to_centres(boxes))[followed, :2] / seconds
+        moved = _held_to_the_edge(boxes, moved, after.size)
         tracker.carry(rows[followed], (to_centres(moved) - to_centres(boxes))[followed], noise[followed])
 
     def _look(self, frame: Frame) -> None:
@@ -119,7 +125,10 @@ class Follower:
         boxes, established = tracker.boxes, tracker.established
         found, could_see = self._search.look(frame, activity, boxes[established])
         # Where no pixel has changed, a road user is still there, whatever the detector says.
-        watched = could_see(boxes) & (activity.stirred_in(boxes) | ~established)
+        watched = could_see(boxes) & (tracker.disturb(activity.stirred_in(boxes)) | ~established)
+        large = to_centres(found.boxes)[:, 2:].prod(axis=1) > LARGE * np.prod(frame.size)
+        doubtful = large & (found.scores < STRONG)
+        found.scores[doubtful] += MOTION_BONUS * activity.changed_share(found.boxes[doubtful])
         self._trace_back(tracker.correct(found, watched))
         unsettled = activity.stirred or self._search.unfinished
         self._looks_owed = SETTLING_LOOKS if unsettled else max(self._looks_owed - 1, 0)
@@ -163,6 +172,14 @@ def spans(start: float, end: float) -> Iterator[tuple[float, float]]:
     """Equal parts, none longer than a batch may be."""
     parts = int((end - start) / BATCH_SECONDS) + 1
     return itertools.pairwise(np.linspace(start, end, parts + 1).tolist())
+
+
+def _held_to_the_edge(boxes: Floats, moved: Floats, picture: tuple[int, int]) -> Floats:
+    """While a vehicle comes in, the edge that the picture cuts off stays where it is."""
+    grown = np.maximum(moved[:, 2:], boxes[:, 2:]) - np.minimum(moved[:, :2], boxes[:, :2])
+    may_grow = np.tile(grown < grown[:, ::-1] * LONGEST_SHAPE, 2)
+    coming_in = cut_off(boxes, picture) & may_grow & ((moved - boxes) * (1, 1, -1, -1) > 0)
+    return np.where(coming_in, boxes, np.clip(moved, 0, picture * 2))
 
 
 def _followable(boxes: Floats) -> Flags:

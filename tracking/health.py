@@ -45,7 +45,8 @@ class Health:
         if frame.time - self._checked >= CHECK_SECONDS:
             self._checked = frame.time
             self._view.observe(frame)
-        self.fault = self._view.fault or ("frozen" if frozen else None)
+        # A cover also stops all motion, and must not be called frozen first.
+        self.fault = self._view.fault or ("frozen" if frozen and self._view.sound else None)
 
 
 class _Freeze:
@@ -69,12 +70,15 @@ class _View:
         self._average = np.zeros((TILES * TILE_HEIGHT, TILES * TILE_WIDTH), np.float32)
         self._steadiness = np.zeros((TILES, TILES))
         self._checks = 0
+        self.sound = True
         self._last_sound = -np.inf
 
     def observe(self, frame: Frame) -> None:
         detail = _detail(frame.thumbnail)
         matching = _matching(detail, self._average)
-        if sign := self._sign_of_fault(frame.thumbnail, detail, matching):
+        sign = self._sign_of_fault(frame.thumbnail, detail, matching)
+        self.sound = not sign
+        if sign:
             fault, seconds = sign
             if frame.time - self._last_sound >= seconds:
                 self.fault = self.fault or fault
@@ -125,6 +129,7 @@ def _strength(detail: np.ndarray) -> np.ndarray:
 
 
 def _matching(detail: np.ndarray, average: np.ndarray) -> Flags:
-    """The tiles in which the two are correlated."""
+    """The tiles in which the two are correlated, and the detail has not all but vanished."""
     usual = _strength(average)
-    return (_tile_means(detail * average) > 0.5 * _strength(detail) * usual) & (usual > FAINTEST_DETAIL)
+    present = np.maximum(_strength(detail), 0.25 * usual)
+    return (_tile_means(detail * average) > 0.5 * present * usual) & (usual > FAINTEST_DETAIL)

@@ -6,10 +6,13 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from tracking.boxes import MOTORCYCLE, PEDESTRIAN, STRONG, Detections, area, overlap
+from tracking.life import is_driving
 from tracking.tracks import Floats, Integers
 
 STRONG_OVERLAP = 0.3
 WEAK_OVERLAP = 0.45
+MOST_GROWTH = 1.7
+"""A box this much taller than a standing road user is another, which has come in front of it."""
 
 
 def match(tracks: NDArray, expected: Floats, found: Detections) -> Integers:
@@ -23,7 +26,7 @@ def match(tracks: NDArray, expected: Floats, found: Detections) -> Integers:
 
 @njit(cache=True)
 def _claim(owners: Integers, affinity: Floats, remaining: Floats, picks: Integers, rows: Integers) -> bool:
-    """Settle the pairs that have any affinity, and take their tracks out of `remaining`. Says if any is left."""
+    """Settle the pairs with any affinity, and take their tracks out of `remaining`. Says if any is left."""
     for k in range(len(picks)):
         if affinity[picks[k], rows[k]] > 0:
             owners[picks[k]] = rows[k]
@@ -45,13 +48,17 @@ def _affinity(
         dx = min(np.sqrt(track["covariance"][0, 0, 0]), (box[2] - box[0]) / 2)
         dy = min(np.sqrt(track["covariance"][1, 0, 0]), (box[3] - box[1]) / 2)
         grown = (box[0] - dx, box[1] - dy, box[2] + dx, box[3] + dy)
-        kind = track["votes"].argmax()
+        kind, last = track["votes"].argmax(), track["last_box"]
         for i in range(len(boxes)):
             seen = (boxes[i, 0] - dx, boxes[i, 1] - dy, boxes[i, 2] + dx, boxes[i, 3] + dy)
             shared = overlap(grown, seen)
+            if track["stood"]:
+                if boxes[i, 3] - boxes[i, 1] > MOST_GROWTH * max(last[3] - last[1], box[3] - box[1]):
+                    continue
+                shared = max(shared, overlap(last, boxes[i]))
             if shared < (STRONG_OVERLAP if scores[i] >= STRONG else WEAK_OVERLAP):
                 continue
-            if _may_be_same(kind, classes[i]) and not _turns_back(track, boxes[i]):
+            if _may_be_same(kind, classes[i]) and not (is_driving(track) and _turns_back(track, boxes[i])):
                 affinity[int(scores[i] < STRONG), i, row] = shared + overlap(box, boxes[i])
     return affinity[0], affinity[1]
 
@@ -64,12 +71,10 @@ def _may_be_same(kind: int, other: int) -> bool:
 
 @njit(cache=True)
 def _turns_back(track: np.void, box: Floats) -> bool:
-    """Whether a fast track would have to reverse at once: another road user has come where it left."""
+    """Whether the track would have to reverse at once: another road user has come where it left."""
     last, size = track["last_box"], np.sqrt(area(box))
-    vx, vy = track["mean"][0, 1], track["mean"][1, 1]
+    vx, vy = track["heading"]
     speed = np.hypot(vx, vy)
-    if speed < size:
-        return False
     first_corner = ((box[0] - last[0]) * vx + (box[1] - last[1]) * vy) / speed
     second_corner = ((box[2] - last[2]) * vx + (box[3] - last[3]) * vy) / speed
     return min(first_corner, second_corner) < -0.1 * size and max(first_corner, second_corner) < 0.02 * size

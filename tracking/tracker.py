@@ -28,6 +28,11 @@ DUPLICATE_OVERLAP = 0.7
 _RAW = np.dtype((np.void, life.TRACK.itemsize))  # NumPy copies plain bytes many times faster than records
 
 
+def elapsed(earlier: float, later: float) -> float:
+    """Rounded, so that it is the same on the Unix clock as on one that counts from zero."""
+    return round(later - earlier, 5)
+
+
 class Tracker:
     def __init__(
         self, picture: tuple[int, int] | None = None, numbers: Iterator[int] | None = None, prefix: str = ""
@@ -53,10 +58,8 @@ class Tracker:
 
     @property
     def velocities(self) -> Floats:
-        """NaN for a track that has been seen in one frame only."""
-        tracks = self._tracks
-        newborn = tracks["shown_from"] == tracks["shown_until"]
-        return np.where(newborn[:, None], np.nan, tracks["mean"][:, :2, RATE])
+        """Of each track's surface, as flow last measured it; NaN until it has. It may be written to."""
+        return self._tracks["flow"]
 
     @property
     def alive(self) -> Flags:
@@ -71,7 +74,7 @@ class Tracker:
         """Predict every track at a later `time`."""
         if self._released == -np.inf:
             self._released = time
-        self._seconds, self._time = time - self._time, time
+        self._seconds, self._time = elapsed(self._time, time), time
         if len(self._tracks):
             life.predict(self._tracks, kalman.transition(self._seconds), len(self.times))
         self.times.append(time)
@@ -84,16 +87,21 @@ class Tracker:
     def end(self, rows: Flags) -> None:
         self._tracks["alive"][rows] = False
 
+    def disturb(self, rows: Flags) -> Flags:
+        """Note that these tracks' pixels have changed. Returns all whose have since their last detection."""
+        self._tracks["disturbed"] |= rows
+        return self._tracks["disturbed"]
+
     def correct(self, found: Detections, watched: Flags | None = None) -> Integers:
         """Fuse a look of the detector, which could see the `watched` tracks. Returns the new tracks' rows."""
-        look, self._looked = min(self._time - self._looked, LONGEST_LOOK), self._time
+        look, self._looked = min(elapsed(self._looked, self._time), LONGEST_LOOK), self._time
         bad, usable = _usable(found.boxes, found.scores)
         self.bad_boxes += bad
         if len(usable) < len(found):
             found = found[usable]
         tracks, known = self._tracks, len(self._tracks)
         owners = match(tracks, self.boxes, found)
-        life.miss(tracks, owners, np.ones(known, np.bool_) if watched is None else watched, look)
+        life.miss(tracks, owners, found.boxes, np.ones(known, np.bool_) if watched is None else watched, look)
         if new := life.newcomers(owners, found.boxes, found.scores, known):
             self._tracks = np.zeros(known + new, life.TRACK)
             self._tracks.view(_RAW)[:known] = tracks.view(_RAW)
@@ -165,17 +173,14 @@ def _present_boxes(tracks: NDArray, bounds: Floats) -> Floats:
 
 @njit(cache=True)
 def _shown(tracks: NDArray, times: Floats, bounds: Floats) -> tuple[Integers, Integers, Floats]:
-    """The tracks to show, and for each observation its index among them and its time, x, y, width and height."""
+    """The tracks to show, each observation's index among them, and its time, x, y, width and height."""
     index, present = np.full(len(tracks), -1), np.empty(len(tracks), np.int64)
     owners, table = np.empty(len(times) * len(tracks), np.int64), np.empty((len(times) * len(tracks), 5))
     box, shown, count = np.empty(4), 0, 0
     for slot in range(len(times)):
         for row in range(len(tracks)):
             track = tracks[row]
-            if (
-                track["evidence"] < life.CONFIRMED
-                or not track["shown_from"] <= times[slot] <= track["shown_until"]
-            ):
+            if not life.is_credible(track) or not track["shown_from"] <= times[slot] <= track["shown_until"]:
                 continue
             _within(track["past"][slot], bounds, box)
             width, height = box[2] - box[0], box[3] - box[1]

@@ -13,17 +13,18 @@ from av.container import InputContainer
 from tracking.errors import InputError
 from tracking.frames import DECODER_OPTIONS, Frame, check_size
 
-VIDEO_SUFFIXES = frozenset(
-    ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg "
-    ".mts .ogv .ts .webm .wmv".split()
-)
-IMAGE_SUFFIXES = frozenset(".bmp .jpeg .jpg .png .tif .tiff .webp".split())
+VIDEO_SUFFIXES = {
+    *(".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"),
+    *(".mts", ".ogv", ".ts", ".webm", ".wmv", ".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"),
+}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+MOST_SWAPPED_FRAMES = 4
 JOIN_SECONDS = 2.0
 """A file that starts this near to the previous one's end continues it, since names hold whole seconds."""
 
 _DATE_IN_NAME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:[.,_-]?(\d{3}))?"
-    r"(?!\d)(\+\d\d:?\d\d|(?<=:\d\d)-\d\d:?\d\d)?"
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)"
+    r"(?:[.,_-]?(\d{3}))?(?!\d)(\+\d\d:?\d\d|(?<=:\d\d)-\d\d:?\d\d)?"
 )
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ class StreamClock:
     def __init__(self, container: InputContainer, fps: float | None = None) -> None:
         self._fixed_rate = fps is not None
         self._period = 1 / float(fps or container.streams.video[0].guessed_rate or 25)
-        self._origin = 0.0
+        self._origin, self._late_stamps = 0.0, 0
         self._time: float | None = None
 
     @property
@@ -103,13 +104,17 @@ class StreamClock:
         stamp = None if self._fixed_rate else decoded.time
         if stamp is None:
             self._time = self.end
-        elif self._time is None or stamp - self._origin < self._time - 1:  # the clock was set back
+        elif self._time is None or self._was_set_back(self._time - (stamp - self._origin)):
             self._time = self.end
             self._origin = stamp - self._time
         else:
             # A repeated or swapped stamp costs a millisecond, and the frames after it keep their true times.
             self._time = max(stamp - self._origin, self._time + 0.001)
         return self._time
+
+    def _was_set_back(self, lateness: float) -> bool:
+        self._late_stamps = self._late_stamps + 1 if lateness > 0 else 0
+        return lateness > 1 or self._late_stamps > MOST_SWAPPED_FRAMES
 
 
 def decode(container: InputContainer) -> Iterator[av.VideoFrame | None]:
@@ -143,7 +148,8 @@ def _decode_to_the_end(path: Path, container: InputContainer, clock: StreamClock
     if not frames:
         raise InputError(f"{path} holds no picture that can be decoded; it may be cut short or damaged")
     stated = _stated_seconds(container)
-    if last - (container.start_time or 0) / av.time_base < stated - 1:
+    # Some containers state the length, and others the last timestamp.
+    if last - (container.start_time or 0) / av.time_base < stated - 1 and abs(last - stated) > 1:
         log.warning("%s is cut short: it stops at %.1f s of %.1f s", path, clock.end, stated)
     elif damaged:
         log.warning("%s is damaged or cut short; it was read up to %.1f s", path, clock.end)
@@ -190,6 +196,9 @@ def _files_in(folder: Path) -> list[Path]:
     visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
     videos = [path for path in visible if path.suffix.lower() in VIDEO_SUFFIXES]
     files = videos or [path for path in visible if path.suffix.lower() in IMAGE_SUFFIXES]
+    # With a zone in every name, the hour that comes twice in autumn can be put in its place.
+    if all((found := _DATE_IN_NAME.search(path.stem)) and found[8] for path in files):
+        return sorted(files, key=lambda path: _time_in_name(path) or 0)
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.stem.lower()))
 
 

@@ -21,6 +21,8 @@ ROAD_USERS = {"pedestrian": 0, "bicycle": 1, "car": 2, "motorcycle": 3, "bus": 5
 _KINDS = np.array([CLASSES.index(name) for name in ROAD_USERS])
 _ALIKE = np.array([[0], [1], [2], [1], [2], [2]]) == np.array([0, 1, 2, 1, 2, 2])
 SAME_OBJECT = 0.4
+RIDDEN = 0.3
+"""A two-wheeler that scores less is as likely to be a walker's legs or reflection."""
 
 
 def road_users(boxes: np.ndarray, class_scores: np.ndarray, weakest: float, strong: float) -> Detections:
@@ -37,14 +39,14 @@ def road_users(boxes: np.ndarray, class_scores: np.ndarray, weakest: float, stro
 
 @njit(cache=True)
 def _seat_riders(boxes: Floats, scores: Floats, classes: Integers) -> Flags:
-    """Drop people who ride or drive, and grow each two-wheeler's box around its rider. Returns what is kept."""
+    """Drop people who ride or drive, and grow two-wheelers around their riders. Returns what is kept."""
     keep = np.ones(len(boxes), np.bool_)
     for i in np.flatnonzero(classes == PEDESTRIAN):
         person = boxes[i]
         for j in np.flatnonzero(classes != PEDESTRIAN):
             vehicle, share = boxes[j], shared_area(person, boxes[j]) / area(person)
             clearance = (vehicle[3] - person[3]) / (person[3] - person[1])
-            if classes[j] >= MOTORCYCLE and share > 0.3 and -0.1 < clearance < 0.7:
+            if classes[j] >= MOTORCYCLE and scores[j] >= RIDDEN and share > 0.3 and -0.1 < clearance < 0.7:
                 keep[i] = False
                 vehicle[1], scores[j] = min(vehicle[1], person[1]), max(scores[j], scores[i])
             elif share > 0.9 and clearance > 0.5 and scores[j] >= STRONG:

@@ -24,8 +24,10 @@ from tracking.frames import Image
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 REPOSITORY, WEIGHTS = "facebook/detr-resnet-50", "model.safetensors"
-PIXELS, INTERVAL = 512 * 640, 0.6
-FAST_PIXELS, FAST_INTERVAL = 448 * 576, 0.75
+PIXELS, INTERVAL = 512 * 640, 0.72
+FAST_PIXELS, FAST_INTERVAL = 448 * 576, 0.84
+MOST_ZOOM = 1.6
+"""A small picture is enlarged, since DETR misses small things, but beyond this it gains nothing."""
 WEAKEST, STRONG = 0.2, 0.85
 
 
@@ -42,7 +44,8 @@ class Detr:
 
     def __call__(self, image: Image) -> Detections:
         size = np.array(image.shape[1::-1])
-        cells = np.maximum(np.round(size * np.sqrt(self._pixels / size.prod()) / detr_graph.STRIDE), 1)
+        zoom = min(np.sqrt(self._pixels / size.prod()), MOST_ZOOM)
+        cells = np.maximum(np.round(size * zoom / detr_graph.STRIDE), 1)
         width, height = (cells * detr_graph.STRIDE).astype(int).tolist()
         shrinking = size[0] > 1.6 * width
         resized = cv2.resize(

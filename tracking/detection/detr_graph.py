@@ -23,7 +23,7 @@ WEIGHT_LEVELS = 63
 
 
 def build(weights: Mapping[str, np.ndarray], quantised: bool = True) -> openvino.Model:
-    """Takes a BGR picture of any size and its `positions`. Gives the logits of classes and of centred boxes."""
+    """From a BGR picture of any size and its `positions`, to the logits of classes and centred boxes."""
     graph = _Graph(weights, _activation_ranges(weights) if quantised else None)
     return openvino.Model([node.output(0) for node in graph.transformer(graph.backbone())], graph.inputs)
 

@@ -1,8 +1,8 @@
 """Background subtraction for high views, in which road users seldom hide each other.
 
 The background learns only where nothing stands on it, so a queue stays in sight however long it waits.
-A vehicle that was there at start-up leaves a ghost when it drives off. A ghost's outline is sharper in
-the background than in the frame, and that gives it away.
+A vehicle that was there at start-up leaves a ghost when it drives off. A ghost is still, and its outline
+is much sharper in the background than in the frame.
 """
 
 import cv2
@@ -11,6 +11,7 @@ import numpy as np
 from tracking.activity import Activity
 from tracking.boxes import MAXIMUM_OBJECTS, Detections, Look, most_shared
 from tracking.frames import Frame, Image
+from tracking.tracker import elapsed
 from tracking.tracks import Floats
 
 WORKING_SIDE = 1000
@@ -20,6 +21,8 @@ LEAST_AREA = 24
 """Working pixels."""
 LARGEST_SHARE = 0.25
 """A blob over more of the picture than this is a change of light or of view."""
+STILL_SHARE = 0.03
+"""A blob of which more has changed is no ghost, however sharp the markings under it."""
 LEARNING_SECONDS = 10.0
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -59,20 +62,22 @@ class Background:
             x, y, width, height = cv2.boundingRect(outline)
             if width * height < LEAST_AREA:
                 continue
-            if width * height > LARGEST_SHARE * foreground.size or _is_ghost(outline, image, background):
+            box = np.array([[x, y, x + width, y + height]], np.float64) * shrink
+            ghost = _is_ghost(outline, image, background) and activity.changed_share(box)[0] < STILL_SHARE
+            if ghost or width * height > LARGEST_SHARE * foreground.size:
                 around = np.s_[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1]
                 mean[around] = image[around]
             else:
-                boxes.append((x, y, x + width, y + height))
-        rate = min((frame.time - self._time) / LEARNING_SECONDS, 1)
+                boxes.append(box)
+        rate = min(elapsed(self._time, frame.time) / LEARNING_SECONDS, 1)
         cv2.accumulateWeighted(image, mean, rate, mask=~cv2.dilate(foreground, _SQUARE, iterations=2))
         self._time = frame.time
-        found = np.array(boxes[:MAXIMUM_OBJECTS], np.float64).reshape(-1, 4) * shrink
+        found = np.array(boxes[:MAXIMUM_OBJECTS], np.float64).reshape(-1, 4)
         return _without_merged(found, tracked)
 
 
 def _without_merged(blobs: Floats, tracked: Floats) -> Look:
-    """A blob of several known road users says nothing about any of them. Optical flow carries them through."""
+    """A blob of several known road users says nothing about any of them. Flow carries them through."""
     merged = np.array(
         [np.count_nonzero(most_shared(tracked, blob[None]) > 0.8) > 1 for blob in blobs], np.bool_
     )
@@ -92,4 +97,4 @@ def _is_ghost(outline: np.ndarray, image: Image, background: np.ndarray) -> bool
     xs = np.clip([x + 1, x, x - 1, x], 0, image.shape[1] - 1)
     ys = np.clip([y, y + 1, y, y - 1], 0, image.shape[0] - 1)
     now, then = (picture[ys, xs].astype(np.int16) for picture in (image, background))
-    return bool(np.abs(now[:2] - now[2:]).sum() < np.abs(then[:2] - then[2:]).sum())
+    return bool(1.5 * np.abs(now[:2] - now[2:]).sum() < np.abs(then[:2] - then[2:]).sum())

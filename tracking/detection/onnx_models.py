@@ -17,7 +17,7 @@ from tracking.detection.search import NetworkDetector
 from tracking.errors import InputError
 from tracking.frames import Image
 
-INTERVAL, FAST_INTERVAL = 0.5, 0.75
+INTERVAL, FAST_INTERVAL = 0.6, 0.84
 USUAL_SIDE = 640
 """For a model that takes pictures of any size."""
 COCO = 80

@@ -15,6 +15,7 @@ import numpy as np
 from tracking.activity import Activity
 from tracking.boxes import PEDESTRIAN, STRONG, Detections, Flags, Look, join, most_shared
 from tracking.frames import Frame, Image
+from tracking.tracker import elapsed
 from tracking.tracks import Floats
 
 LEAST_SCALE = 0.7
@@ -71,7 +72,10 @@ class NetworkSearch:
         stirred = activity.stirred_in(np.array([tile.box for tile in self._tiles]))
         for tile, lately in zip(self._tiles, stirred, strict=True):
             tile.stirred |= lately
-        due = sorted((t for t in self._tiles if t.stirred and t.due <= frame.time), key=lambda tile: tile.due)
+        due = sorted(
+            (t for t in self._tiles if t.stirred and elapsed(t.due, frame.time) >= 0),
+            key=lambda tile: tile.due,
+        )
         visited = due[: self._detector.tiles_per_look]
         for tile in visited:
             close = self._look_closely(tile, image)

@@ -18,7 +18,9 @@ SUN = np.exp(2.4j)
 
 def pixels(places: ArrayLike, height: ArrayLike = 0) -> Floats:
     places = np.asarray(places)
-    return CAMERA.project(np.stack(np.broadcast_arrays(places.real, places.imag, height), axis=-1))
+    points = np.empty((*places.shape, 3))
+    points[..., 0], points[..., 1], points[..., 2] = places.real, places.imag, height
+    return CAMERA.project(points)
 
 
 def rectangle(west: float, east: float, south: float, north: float) -> np.ndarray:

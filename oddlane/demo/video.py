@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from tqdm import tqdm
 
 from oddlane.demo.drawing import circle, fill, pixels, rectangle, solid
 from oddlane.demo.scenery import KERB, QUARTERS, STOP_LINE, draw_scenery
@@ -53,7 +54,7 @@ def render_video(path: Path, seconds: float = VIDEO_SECONDS) -> None:
         )
         stream.width, stream.height = CAMERA.picture
         stream.thread_count = 2  # the pictures depend on it, and should not depend on the machine
-        for image in frames(seconds):
+        for image in tqdm(frames(seconds), "Drawing", round(seconds * FPS), leave=False, disable=None):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())
 

@@ -35,6 +35,11 @@ def test_the_three_offenders_are_reported_and_nobody_else(demo):
         assert anomaly["explanation"] in printed
 
 
+def test_the_spoilt_sensor_nodes_are_reported_and_no_others(demo):
+    lines = (demo[0] / "sensors" / "anomalies.jsonl").read_text().splitlines()
+    assert {int(json.loads(line)["node"]) for line in lines} == {3, 7, 9, 12, 15, 17, 20, 21, 22}
+
+
 def test_it_points_to_both_reports_and_leaves_its_video(demo):
     out, printed = demo
     for report in out / "report.html", out / "sensors" / "report.html":

@@ -18,7 +18,7 @@ MOST_EXPANSION = 200
 PIECE = 1 << 24
 MOST_ON_TRUST = 1 << 28
 OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
+DAMAGE: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
 """What reading from those openers may raise."""
 
 

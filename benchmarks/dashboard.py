@@ -157,6 +157,8 @@ def time_pipeline(folder, video):
         ("Frames a second, flat out", "Frames a CPU second"), alone, watched, strict=True
     ):
         print(f"| {measure} | {before:.0f} | {after:.0f} | {1 - after / before:.1%} |")
+    # On a busy machine the pipeline has less than a core, and the same requests weigh more. This is steady.
+    print(f"\nTheir requests take {watched[0] * (1 / watched[1] - 1 / alone[1]):.1%} of a core.")
 
 
 def time_real_browsers(folder, video):

@@ -88,6 +88,7 @@ def anomaly(board: Board, found: Anomaly, verdict: Verdict, with_drawing: bool) 
     rules, route = camera.rules if camera else None, offending_route(found)
     described = msgspec.to_builtins(found) | {
         "title": heading(found.kind),
+        "level_title": heading(found.level),
         "verdict": verdict,
         "snapshot": snapshot and f"api/evidence/{snapshot.name}",
         "clip": clip and f"api/evidence/{clip.name}",

@@ -116,7 +116,7 @@ function anomalyViewer(signal, onJudged) {
       heading(anomaly),
       el("p", {}, anomaly.explanation),
       box("legend", paths.map(([field, colour, text]) => anomaly[field] && el("span", {}, key(`var(--${colour})`), text))),
-      muted([clock(anomaly.start), anomaly.source, who, `${anomaly.level} level`, `score ${anomaly.score.toFixed(2)}`].filter(Boolean).join(" · ")),
+      muted([clock(anomaly.start), anomaly.source, who, `${anomaly.level_title.toLowerCase()} level`, `score ${anomaly.score.toFixed(2)}`].filter(Boolean).join(" · ")),
       box(
         "row",
         button("Confirm", () => judge("confirmed"), { class: "bad", title: "Key C", ...pressed("confirmed") }),

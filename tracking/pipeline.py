@@ -1,9 +1,13 @@
 """Video to tracks, from a recording or from a live camera."""
 
+import logging
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from tracking.camera import TIMEOUT_SECONDS, Camera
 from tracking.detection import Detector
@@ -13,6 +17,8 @@ from tracking.tracks import Tracks
 from tracking.video import read_recording
 
 OnFrame = Callable[[Frame], object] | None
+
+log = logging.getLogger(__name__)
 
 
 def track_recording(
@@ -25,6 +31,29 @@ def track_recording(
             on_frame(frame)
         yield from follower.push(frame)
     yield from follower.finish()
+
+
+def with_fault_warnings(batches: Iterable[Tracks]) -> Iterator[Tracks]:
+    """For output that has no place for a camera's faults."""
+    fault, origin = None, None
+    for batch in batches:
+        origin = batch.start if origin is None else origin
+        if batch.fault and batch.fault != fault:
+            seconds = batch.start - origin
+            log.warning("the camera seems %s at %.0f s; do not trust the tracks there", batch.fault, seconds)
+        fault = batch.fault
+        yield batch
+
+
+def at_first_size(batches: Iterable[Tracks]) -> Iterator[Tracks]:
+    """For output that states one picture size, though the camera's resolution may change."""
+    first = None
+    for batch in batches:
+        first = first or batch.picture
+        if first and batch.picture and batch.picture != first and batch.extent is not None:
+            scale = np.divide(first, batch.picture)
+            batch = replace(batch, xy=batch.xy * scale, extent=batch.extent * scale, picture=first)
+        yield batch
 
 
 def track_camera(

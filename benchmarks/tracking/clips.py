@@ -1,7 +1,5 @@
 """The labelled clips: Oddlane against a network on every frame with a peer's tracker."""
 
-from functools import partial
-
 import numpy as np
 from safetensors.numpy import load_file
 
@@ -9,8 +7,8 @@ from benchmarks.tracking import peers
 from benchmarks.tracking.common import (
     CLIPS,
     VIDEO,
-    YOLOX,
     evaluate,
+    networks,
     pooled,
     print_table,
     timed,
@@ -18,16 +16,14 @@ from benchmarks.tracking.common import (
 )
 from oddlane.commands.track import MOTOR_VEHICLES
 from tracking.boxes import CLASSES
-from tracking.detection import detr, detr_graph, load_detector
+from tracking.detection import detr, detr_graph
 from tracking.detection.runtime import Network
 from tracking.video import read_recording
 
 HEADER = ["Method", "HOTA", "IDF1", *CLIPS, "Frames per CPU-second"]
 
 
-def ours(name, scratch, fast=False, classes=MOTOR_VEHICLES):
-    detector = load_detector(name, threads=1, fast=fast)
-    track_to_file(VIDEO / "london-cromwell.mp4", detector, scratch)  # start-up is timed apart
+def ours(detector, scratch, classes=MOTOR_VEHICLES):
     results, frames, seconds = [], 0, 0.0
     for clip in CLIPS:
         count, cpu = timed(track_to_file, VIDEO / f"{clip}.mp4", detector, scratch, classes)
@@ -36,10 +32,10 @@ def ours(name, scratch, fast=False, classes=MOTOR_VEHICLES):
     return [*pooled(results), *(pooled([result])[0] for result in results), frames / seconds]
 
 
-def detect_every(stride, detect, clip):
+def detect_every(stride, detect, video):
     """Vehicles in every `stride`-th frame, and the number of frames."""
     vehicles, found = [CLASSES.index(name) for name in MOTOR_VEHICLES], {}
-    for number, frame in enumerate(read_recording([VIDEO / f"{clip}.mp4"])):
+    for number, frame in enumerate(read_recording([video])):
         if number % stride == 0:
             seen = detect(frame.image)
             found[number + 1] = seen[np.isin(seen.classes, vehicles)]
@@ -48,7 +44,7 @@ def detect_every(stride, detect, clip):
 
 def peer_rows(label, detect, scratch, stride=1):
     detect(next(read_recording([VIDEO / "london-cromwell.mp4"])).image)
-    runs = {VIDEO / clip: timed(partial(detect_every, stride, detect), clip) for clip in CLIPS}
+    runs = {VIDEO / clip: timed(detect_every, stride, detect, VIDEO / f"{clip}.mp4") for clip in CLIPS}
     sequences = {truth: found for truth, ((found, _), _) in runs.items()}
     frames, seconds = sum(count for (_, count), _ in runs.values()), sum(cpu for _, cpu in runs.values())
     for name, make in peers.PEERS.items():
@@ -57,11 +53,10 @@ def peer_rows(label, detect, scratch, stride=1):
 
 
 def rows(scratch):
-    yield ["Oddlane, default", *ours("detr", scratch)]
-    yield ["Oddlane, `--fast`", *ours("detr", scratch, fast=True)]
-    yield ["Oddlane, YOLOX-nano", *ours(str(YOLOX), scratch)]
-    yield ["Oddlane, default, `--all-road-users`", *ours("detr", scratch, classes=CLASSES)]
-    yolox = load_detector(str(YOLOX), threads=1).detect
+    detectors = networks()
+    yield from ([name, *ours(detector, scratch)] for name, detector in detectors.items())
+    yield ["Oddlane, default, `--all-road-users`", *ours(detectors["Oddlane, default"], scratch, CLASSES)]
+    yolox = detectors["Oddlane, YOLOX-nano"].detect
     yield from peer_rows("YOLOX-nano on every frame", yolox, scratch)
     yield from peer_rows("YOLOX-nano at 5 frames a second", yolox, scratch, stride=5)
 
@@ -71,10 +66,12 @@ def detr_rows(scratch):
     yield from peer_rows("DETR on every frame", detr.Detr(Network(published, "CPU", 1), 512 * 640), scratch)
 
 
-def main(scratch):
+def main(folder):
+    scratch = folder / "tracks.txt"
     print_table("Four labelled clips, one thread, decoding included", HEADER, list(rows(scratch)))
 
 
-def main_with_detr(scratch):
-    table = [["Oddlane, default", *ours("detr", scratch)], *detr_rows(scratch)]
+def main_with_detr(folder):
+    scratch = folder / "tracks.txt"
+    table = [["Oddlane, default", *ours(networks()["Oddlane, default"], scratch)], *detr_rows(scratch)]
     print_table("The same, against DETR as published", HEADER, table)

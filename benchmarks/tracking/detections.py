@@ -29,7 +29,8 @@ def crowd(objects=300, frames=300):
     return scene
 
 
-def main(scratch):
+def main(folder):
+    scratch = folder / "tracks.txt"
     prefixes = [SHARED / "data" / "detections" / f"cityflow-{camera}" for camera in CAMERAS]
     sequences = {prefix: mot.read_detections(prefix.with_suffix(".det.txt")) for prefix in prefixes}
     frames, dense = sum(map(len, sequences.values())), crowd()

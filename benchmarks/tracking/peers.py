@@ -50,7 +50,7 @@ def fill_gaps(table):
 
 
 def best(make, sequences, fps, scratch):
-    """HOTA, IDF1, each sequence's HOTA and CPU seconds, at the best threshold, with gaps filled if that helps.
+    """HOTA, IDF1, each sequence's HOTA and CPU seconds at the best threshold, with gaps filled if it helps.
 
     `sequences` maps the prefix of each truth file to its frames' detections.
     """

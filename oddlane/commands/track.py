@@ -28,7 +28,7 @@ MOTOR_VEHICLES = ("vehicle", "car", "truck", "bus")
 @click.option(
     "--all-road-users",
     is_flag=True,
-    help="MOTChallenge output has no column for class, so it holds cars, trucks and buses unless this is given.",
+    help="MOTChallenge output has no classes, so it holds only cars, trucks and buses unless this is given.",
 )
 @video_options
 def track(
@@ -53,7 +53,7 @@ def track(
         from tracking import mot
         from tracking.boxes import CLASSES
         from tracking.detection import load_detector
-        from tracking.pipeline import track_recording
+        from tracking.pipeline import at_first_size, track_recording, with_fault_warnings
         from tracking.tables import write_tracks
         from tracking.tracks import concatenate
         from tracking.video import recording_seconds
@@ -69,11 +69,11 @@ def track(
             model = load_detector(detector, **detector_options)
             batches = track_recording(videos, model, fps=fps, on_frame=lambda frame: times.append(frame.time))
             frame_at = mot.frames_among(times)
-        batches = with_progress("Tracking", batches, seconds)
+        batches = with_fault_warnings(with_progress("Tracking", batches, seconds))
         if out.suffix.lower() == ".txt":
             written = mot.write_mot(batches, frame_at, draft, CLASSES if all_road_users else MOTOR_VEHICLES)
         else:
-            tracks = concatenate(list(batches))
+            tracks = concatenate(list(at_first_size(batches)))
             write_tracks([tracks], draft)
             written = len(tracks.ids)
     click.echo(f"{written} {'track' if written == 1 else 'tracks'} written to {out}")

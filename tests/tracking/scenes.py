@@ -1,12 +1,12 @@
 """Made-up scenes. A scene is a function from a time to the boxes of the vehicles, by name."""
 
-import subprocess
 from dataclasses import dataclass, field
 from functools import cache
 
 import cv2
 import numpy as np
 
+from benchmarks.tracking.common import ffmpeg
 from tracking.boxes import CLASSES, Detections, Look
 from tracking.follower import Follower
 from tracking.frames import Frame
@@ -96,10 +96,6 @@ def speed(path, axis=1):
     """Pixels a second, by a line through the middle half of a path."""
     middle = path[len(path) // 4 : -len(path) // 4]
     return np.polyfit(middle[:, 0] - middle[0, 0], middle[:, axis], 1)[0]
-
-
-def ffmpeg(*arguments, data=b""):
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], input=data, check=True)
 
 
 def record(path, scene, times, *options, size=SIZE):

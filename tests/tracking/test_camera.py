@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.servers import rtsp_camera, wait_for
-from tests.tracking.scenes import Sees, ffmpeg, paths, speed
+from tests.tracking.scenes import Sees, ffmpeg, paths
 from tracking.camera import Camera, public_address
 from tracking.pipeline import track_camera, track_recording
 
@@ -118,7 +118,8 @@ def test_an_rtsp_camera_resumes_after_an_outage_that_no_track_spans(clip, motion
     def seen_since(index):
         return any(np.ptp(path[:, 1]) > 100 for path in paths(batches[index:])) if batches[index:] else False
 
-    live = track_camera(f"rtsp://{mediamtx.address}/junction", motion, stop, timeout=5)
+    url, times = f"rtsp://{mediamtx.address}/junction", []
+    live = track_camera(url, motion, stop, lambda frame: times.append(frame.time), timeout=5)
     reader = threading.Thread(target=lambda: [batches.append(batch) for batch in live])
     try:
         with rtsp_camera(mediamtx, clip, "junction"):
@@ -134,7 +135,7 @@ def test_an_rtsp_camera_resumes_after_an_outage_that_no_track_spans(clip, motion
     before, after = ({name for b in part for name in b.ids} for part in (batches[:outage], batches[outage:]))
     assert not before & after
     assert all(a.end <= b.start for a, b in itertools.pairwise(batches))
-    assert speed(max(paths(batches), key=len)) == pytest.approx(60, rel=0.1)
+    assert np.median(np.diff(times)) == pytest.approx(0.04, abs=0.001)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from tracking.boxes import Detections, from_centres
 from tracking.detection import detr
 from tracking.detection.coco import road_users
-from tracking.detection.runtime import Network, openvino
+from tracking.detection.runtime import CUDA, Inference, Network, cuda_network, openvino
 from tracking.detection.search import NetworkDetector
 from tracking.errors import InputError
 from tracking.frames import Image
@@ -46,20 +46,21 @@ def load_onnx(path: Path, fast: bool, device: str, threads: int | None) -> Netwo
     try:
         model = openvino.Core().read_model(path)
         size = _fix_input_size(model, path)
-        network = Network(model, device, threads)
+        network = cuda_network(path) if device.upper() == CUDA else Network(model, device, threads)
     except RuntimeError as error:
         raise InputError(f"{path} is not an ONNX model that OpenVINO can run") from error
-    detector = OnnxModel(
-        network, size, _family(model, size, path), [_fixed_input(i, size) for i in model.inputs[1:]]
-    )
+    picture_type = model.inputs[0].element_type.to_dtype()
+    other_inputs = [_fixed_input(port, size) for port in model.inputs[1:]]
+    detector = OnnxModel(network, size, _family(model, size, path), picture_type, other_inputs)
     return NetworkDetector(detector, size[0] * size[1], FAST_INTERVAL if fast else INTERVAL, tiles_per_look=1)
 
 
 @dataclass(frozen=True)
 class OnnxModel:
-    network: Network
+    network: Inference
     size: Size
     family: Family
+    picture_type: np.dtype
     other_inputs: list[np.ndarray]
 
     def __call__(self, image: Image) -> Detections:
@@ -75,7 +76,8 @@ class OnnxModel:
             blob = blob[:, ::-1] / 255
         if any(family.mean):
             blob = (blob - np.reshape(family.mean, (3, 1, 1))) / np.reshape(family.deviation, (3, 1, 1))
-        boxes, scores = family.decode(self.network(blob, *self.other_inputs), self.size)
+        outputs = self.network(np.ascontiguousarray(blob, self.picture_type), *self.other_inputs)
+        boxes, scores = family.decode(outputs, self.size)
         return road_users(boxes / np.tile(scale, 2), scores, family.weakest, family.strong)
 
 

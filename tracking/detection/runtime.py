@@ -1,20 +1,29 @@
-"""The seam behind which networks run: OpenVINO, on the device that the user chose."""
+"""The seam behind which networks run: OpenVINO on CPUs and Intel GPUs, ONNX Runtime on NVIDIA's."""
 
 import os
+import sys
 import threading
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tracking.errors import InputError
 
-# Importing OpenVINO reports usage to Intel unless this is set first. Import it from here and nowhere else.
-os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+# Both runtimes report usage to their makers unless stopped first. Import them here and nowhere else.
+# Older releases of OpenVINO's reporter heed no variable, but OpenVINO does without it.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import openvino
-from openvino import opset13 as ops
+import openvino  # noqa: E402
+from openvino import opset13 as ops  # noqa: E402
 
-__all__ = ["Network", "openvino", "ops"]
+__all__ = ["CUDA", "Inference", "Network", "cuda_network", "openvino", "ops"]
+
+CUDA, CUDA_PROVIDER = "CUDA", "CUDAExecutionProvider"
+Inference = Callable[..., tuple[np.ndarray, ...]]
+"""From a network's inputs to its outputs."""
 
 
 class Network:
@@ -26,6 +35,8 @@ class Network:
         if device == "CPU":
             # Pinned threads of several processes would all crowd onto the first cores.
             settings |= {"INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
+        elif device == CUDA:
+            raise InputError("--device CUDA runs ONNX files only; give one with --detector")
         elif not any(name == device or name.startswith(f"{device}.") for name in core.available_devices):
             raise InputError(
                 f"there is no device {device}; this machine has {', '.join(core.available_devices)}"
@@ -36,3 +47,18 @@ class Network:
     def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
         with self._turn:
             return self._request.infer(inputs, share_inputs=True).to_tuple()
+
+
+def cuda_network(path: Path) -> Inference:
+    unavailable = InputError("--device CUDA needs an NVIDIA GPU, its driver and the package onnxruntime-gpu")
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise unavailable from error
+    if CUDA_PROVIDER not in onnxruntime.get_available_providers():
+        raise unavailable
+    session = onnxruntime.InferenceSession(path, providers=[CUDA_PROVIDER])
+    if CUDA_PROVIDER not in session.get_providers():  # it has fallen back on the CPU
+        raise unavailable
+    names = [port.name for port in session.get_inputs()]
+    return lambda *inputs: tuple(session.run(None, dict(zip(names, inputs, strict=True))))

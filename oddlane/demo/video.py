@@ -52,8 +52,9 @@ def render_video(path: Path, seconds: float = VIDEO_SECONDS) -> None:
         stream = container.add_stream(
             "libx264", FPS, {"preset": "superfast", "crf": "24", "g": str(2 * FPS), "bf": "0"}
         )
-        stream.width, stream.height = CAMERA.picture
-        stream.thread_count = 2  # the pictures depend on it, and should not depend on the machine
+        encoder = stream.codec_context
+        encoder.width, encoder.height = CAMERA.picture
+        encoder.thread_count = 2  # the pictures depend on it, and should not depend on the machine
         for image in tqdm(frames(seconds), "Drawing", round(seconds * FPS), leave=False, disable=None):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())

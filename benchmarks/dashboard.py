@@ -177,7 +177,9 @@ def time_real_browsers(folder, video):
 
             for page in pages:
                 page.add_init_script(count_pictures)
-                page.goto(client.url, wait_until="commit")
+                page.goto(client.url)
+                # Painting ten pictures in software takes three cores, which real viewers bring with them.
+                page.add_style_tag(content="body { visibility: hidden }")
             time.sleep(10)
             shown, cpu, wall = (
                 sum(page.evaluate("shown") for page in pages),
@@ -188,7 +190,7 @@ def time_real_browsers(folder, video):
             shown, cpu = sum(page.evaluate("shown") for page in pages) - shown, serving_seconds() - cpu
             wall = time.monotonic() - wall
     print(f"\n{BROWSERS} Chromium pages: serving takes {cpu / wall:.1%} of a core,", end=" ")
-    print(f"and each shows {shown / BROWSERS / wall:.1f} pictures a second.")
+    print(f"and each gets {shown / BROWSERS / wall:.1f} pictures a second.")
 
 
 if __name__ == "__main__":

@@ -119,10 +119,11 @@ def _numerals(view: View, rules: Rules) -> Markup:
     for lane in rules.lanes:
         outwards = slice(None, None, -1 if lane.inbound else 1)
         centre = subdivide(view.project(lane.centre)[outwards], 60)
-        left, right = (view.project(edge)[outwards][0] for edge in (lane.left_edge, lane.right_edge))
-        size = min(float(np.hypot(*(left - right))) * 0.8, 14)
-        x, y = centre[min(np.sum(np.hypot(*(centre - centre[0]).T) < size + 8), 30)].tolist()
+        place = centre[min(np.sum(np.hypot(*(centre - centre[0]).T) < 20), 30)]
+        edges = (subdivide(view.project(edge), 200) for edge in (lane.left_edge, lane.right_edge))
+        size = min(sum(np.hypot(*(edge - place).T).min() for edge in edges), 14)
         if size >= 6:
+            x, y = place.tolist()
             numerals.append(tag("text", lane.name.split()[-1], x=x, y=y, style=f"font-size:{size:.1f}px"))
     return tag("g", *numerals, class_="numerals")
 

@@ -25,6 +25,11 @@ services:
     <<: *oddlane
     command: [worker]
 
+  sensors:
+    <<: *oddlane
+    command: [sensors, worker]
+    profiles: [sensors]
+
   serve:
     <<: *oddlane
     command: [serve]

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 from msgspec import Struct, field
@@ -17,6 +18,7 @@ from streams.settings import StreamSettings
 from streams.topics import Topic
 from streams.worker.job import Host, Job, Output, Record
 from tracking.errors import InputError
+from tracking.tracks import Tracks
 
 REMEMBERED_SENDERS = 8
 WINDOW_SECONDS = 10
@@ -56,6 +58,8 @@ class Progress(Struct):
     """Of the last batch of the recording under way."""
     received: float = 0
     """When Kafka took the last batch."""
+    moved_for: str | None = None
+    """The sender that saw the camera move. A later one knows only the new view, and takes it for sound."""
     sequences: dict[str, int] = {}
     window: Window = field(default_factory=Window)
 
@@ -117,7 +121,7 @@ class Camera:
             self._end_recording(findings)
         if publication:
             self._switch(publication, findings)
-        findings.extend(self.junction.process(batch.tracks()))
+        findings.extend(self.junction.process(self._tracks(batch)))
         self._count(batch, record)
         if batch.last:
             self._end_recording(findings)
@@ -139,6 +143,18 @@ class Camera:
         self._rules_hold_until = -math.inf
         return await asyncio.to_thread(self.store.in_force, self.source, received) or following
 
+    def _tracks(self, batch: TrackBatch) -> Tracks:
+        """A camera that moved stays so until the same sender sees it back, or rules are published."""
+        progress = self.progress
+        if batch.fault == "moved" and self.junction.rules:
+            progress.moved_for = progress.moved_for or batch.sender
+        elif batch.fault is None and progress.moved_for == batch.sender:
+            progress.moved_for = None
+        still_moved = progress.moved_for and not batch.fault
+        if batch.last:
+            progress.moved_for = None
+        return replace(batch.tracks(), fault="moved") if still_moved else batch.tracks()
+
     def _switch(self, publication: Publication, findings: Findings) -> None:
         self.progress.seen = publication.id
         try:
@@ -146,7 +162,7 @@ class Camera:
         except InputError as error:
             log.error("%s: rules %s are not used: %s", self.source, publication.version, error)
             return
-        self.progress.publication = publication.id
+        self.progress.publication, self.progress.moved_for = publication.id, None
         log.info("%s: now using rules %s", self.source, rules.version)
         if self.progress.end is None:
             self.junction = Junction(self.source, rules)

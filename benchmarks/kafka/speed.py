@@ -143,7 +143,7 @@ def worker_live(kafka, redis, junctions, seconds):
 
 @click.command(help=__doc__)
 @click.option("--junctions", default=100, show_default=True)
-@click.option("--seconds", default=180, show_default=True, help="Length of the live run.")
+@click.option("--seconds", default=150, show_default=True, help="Length of the live run.")
 def main(junctions, seconds):
     each = len(check_hour()) / (check_hour().end - check_hour().start)
     with servers() as (kafka, redis):

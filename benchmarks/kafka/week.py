@@ -16,12 +16,12 @@ HOUR = 3600
 
 @click.command(help=__doc__)
 @click.option("--days", default=7, show_default=True)
-@click.option("--batch-seconds", default=0.5, show_default=True)
+@click.option("--batch-seconds", default=5.0, show_default=True)
 def main(days, batch_seconds):
     hour = check_hour().between(0, HOUR)
     batches = list(with_clutter(hour).batches(batch_seconds))
     ids = {name for batch in batches for name in batch.ids}
-    print("| Day | Tracks so far | Memory, MB | Checkpoint, kB | CPU ms a batch |\n|---|---|---|---|---|")
+    print("| Day | Tracks so far | Memory, MB | Checkpoint, kB | CPU seconds |\n|---|---|---|---|---|")
     with servers() as (kafka, redis), deployed(kafka, redis, kafka__partitions=1) as deployment:
         RulesStore(deployment.settings).publish("a", rules())
         worker, sender, sent = deployment.start("worker"), producer(kafka), 0
@@ -41,10 +41,10 @@ def main(days, batch_seconds):
                 checkpoint = max(
                     checkpoint, store.hstrlen(f"{names.prefix}:checkpoint:traffic:0", "checkpoint")
                 )
-            each = (cpu_seconds(worker) - before) / 24 / len(batches) * 1000
+            used = cpu_seconds(worker) - before
             tracks = (day + 1) * 24 * (len(ids) - 1) + 1
             print(
-                f"| {day + 1} | {tracks:,} | {memory:.1f} | {checkpoint / 1000:.0f} | {each:.2f} |",
+                f"| {day + 1} | {tracks:,} | {memory:.1f} | {checkpoint / 1000:.0f} | {used:.0f} |",
                 flush=True,
             )
         assert deployment.count(Topic.DEAD_LETTERS) == 0

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 camera_option = click.option("--camera", required=True, metavar="NAME", help="The camera's name.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-yes_option = click.option("--yes", is_flag=True, help="Do not ask first, and accept provisional rules.")
+yes_option = click.option(
+    "--yes", is_flag=True, help="Do not ask; publish even provisional or unchanged rules."
+)
 
 
 @click.group(epilog="Example: oddlane rules publish rules.json --camera high-street")
@@ -94,7 +96,7 @@ def _switch(store: "RulesStore", camera: str, new: "Rules", dry_run: bool, yes: 
     from streams.rules_store import NOTICE_SECONDS
 
     old = store.current(camera)
-    if old == new:
+    if old == new and not yes:
         click.echo(f"{camera} already uses rules {new.version}.")
         return
     if old is None:

@@ -1,6 +1,7 @@
 """One partition of a job's input: its sources' processors, and how far they have read."""
 
 import asyncio
+import time
 from typing import Protocol
 
 import msgspec
@@ -20,6 +21,8 @@ from tracking.errors import InputError
 
 MAXIMUM_SOURCES = 1000
 MAXIMUM_KEY_BYTES = 256
+QUIET_SECONDS = 60
+"""After a dead letter is logged, so that a stream of them does not flood the log."""
 
 RECORDS = Counter("oddlane_records", "Records read from the input topic")
 DEAD_LETTERS = Counter("oddlane_dead_letters", "Records set aside")
@@ -46,6 +49,7 @@ class Partition:
         """The saved form of each processor that has not changed since."""
         self._undelivered: set[asyncio.Future] = set()
         self._lost: BaseException | None = None
+        self._quiet_until = 0.0
 
     async def restore(self, checkpoint: Checkpoint) -> None:
         for source, state in checkpoint.states.items():
@@ -104,14 +108,18 @@ class Partition:
 
     def _dead_letter(self, record: KafkaRecord, error: Exception) -> DeadLetter:
         DEAD_LETTERS.inc()
-        if not isinstance(error, InputError):
-            log.exception("failed on offset %d of partition %d", record.offset, self.number)
+        is_ours = not isinstance(error, InputError)
+        reason = (f"internal error: {error!r}" if is_ours else str(error))[:500]
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + QUIET_SECONDS
+            where = f"offset {record.offset} of partition {self.number}"
+            log.warning("%s goes to %s: %r", where, Topic.DEAD_LETTERS, reason, exc_info=is_ours)
         return DeadLetter(
             version=1,
             topic=self.job.topic.on(self.outlet.kafka),
             partition=self.number,
             offset=record.offset,
-            reason=(str(error) if isinstance(error, InputError) else f"internal error: {error!r}")[:500],
+            reason=reason,
             excerpt=(record.value or b"")[:1000].decode(errors="replace"),
         )
 

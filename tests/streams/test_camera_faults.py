@@ -54,6 +54,27 @@ def test_a_camera_that_cannot_be_trusted_gives_one_alert_and_nothing_else(deploy
     assert max(offence["detected_at"] for offence in offences) < 100
 
 
+def test_a_restart_of_ingest_does_not_make_a_moved_camera_fit_its_rules(deployment, traffic, rules):
+    before = records_of(
+        "a", [traffic.between(0, 50), replace(traffic.between(50, 60), fault="moved"), traffic]
+    )
+    after = records("a", traffic.between(60, 300), sender="restarted")
+    anomalies, state = feed(deployment, [*before[:2], *after[:200]])
+    assert [(a["kind"], a["open"]) for a in anomalies if a["start"] >= 50] == [("camera_moved", True)]
+
+    moment = RulesStore(deployment.settings).publish("a", rules).applies_from
+    anomalies, _ = feed(deployment, after[200:], [moment] * len(after[200:]), state)
+    assert (anomalies[0]["kind"], anomalies[0]["open"]) == ("camera_moved", False)
+    assert "wrong_way" in {anomaly["kind"] for anomaly in anomalies}
+
+
+def test_scoring_resumes_when_a_camera_is_moved_back(deployment, traffic):
+    moved = replace(traffic.between(0, 50), fault="moved")
+    alerts, offences = found(deployment, [moved, *traffic.between(50, 300).batches(0.5)])
+    assert [(alert["kind"], alert["end"]) for alert in alerts] == [("camera_moved", 50)]
+    assert offences
+
+
 def test_rules_are_rescaled_when_the_resolution_halves(deployment, traffic, rules):
     after = traffic.between(100, 300)
     small = replace(after, xy=after.xy / 2, picture=(640, 360))

@@ -73,6 +73,7 @@ def test_poison_and_a_kill_in_mid_run_change_nothing(deployment, traffic, rules)
     deployment.wait_until_processed(Topic.TRACKS, "traffic")
 
     assert kept(deployment.read(Topic.ANOMALIES)) == replayed("a", traffic, rules)
+    assert re.findall(r"offset (\d+) of partition . goes to dead-letters", worker.log) == ["200"]
     letters = deployment.read(Topic.DEAD_LETTERS)
     assert [letter["offset"] for letter in letters] == list(range(200, 206))
     for letter, reason in zip(letters, bad, strict=True):

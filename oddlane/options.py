@@ -50,7 +50,12 @@ table_options = _together(
 video_options = _together(
     click.option("--detector", default="detr", show_default=True, help="detr, motion, or an ONNX file."),
     click.option("--fast", is_flag=True, help="Trade a little accuracy for less CPU."),
-    click.option("--device", default="CPU", show_default=True, help="Where the detector runs: CPU or GPU."),
+    click.option(
+        "--device",
+        default="CPU",
+        show_default=True,
+        help="CPU, GPU (Intel) or CUDA (NVIDIA, ONNX files only).",
+    ),
     click.option(
         "--model-folder",
         type=click.Path(exists=True, file_okay=False, path_type=Path),

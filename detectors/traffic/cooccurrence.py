@@ -24,6 +24,7 @@ WORTH_WATCHING, DOUBTFUL = 0.003, 0.3  # chances of red
 LONGEST_LAG = 12.0  # seconds after the entry
 SETTLED_AFTER = 4.0  # seconds that a new phase must last to be believed
 IN_LANE = 1.6  # metres from a centre line; further out, a lower level may have more to say
+MOST_AT_ONCE = 100  # suspects, and vehicles remembered; more than any junction lets through
 TOGETHER = 10.0  # seconds between the entries of two vehicles that share the box
 
 
@@ -107,7 +108,7 @@ class CooccurrenceLevel:
 
         state, model = self._state, self._model
         evidence = model.ignorance
-        for table, names in ((self._entering, lanes), (self._waiting, queues)):
+        for table, names in ((self._entering, sorted(set(lanes))), (self._waiting, queues)):
             for lane in names:
                 evidence = evidence * table.get(lane, 1.0)
         belief = evidence if state.states is None else (state.states @ model.transitions) * evidence
@@ -117,13 +118,16 @@ class CooccurrenceLevel:
             suspect.belief = (suspect.belief @ model.transitions) * (evidence / total)
         state.suspects += [Suspect(user.id, user.start, model.by_part * belief) for user in entering]
         if state.suspects:
-            state.suspects = [suspect for suspect in state.suspects if self._still_open(suspect, time)]
+            users = {(user.id, user.start): user for user in self._roster.users.values()}
+            state.suspects = [
+                suspect
+                for suspect in state.suspects[-MOST_AT_ONCE:]
+                if self._still_open(suspect, users.get((suspect.user, suspect.start)), time)
+            ]
         if lanes or queues or state.rival is not None:
             self._follow_phase(time, found)
 
-    def _still_open(self, suspect: Suspect, time: float) -> bool:
-        users = (user for user in self._roster.users.values() if user.id == suspect.user)
-        user = next((user for user in users if user.start == suspect.start), None)
+    def _still_open(self, suspect: Suspect, user: RoadUser | None, time: float) -> bool:
         if user is None or time - user.passage.entered > LONGEST_LAG:
             # Of two who cross each other's way, one is out of phase, even if it is not known which.
             if DOUBTFUL < suspect.red < self._sure:
@@ -205,7 +209,8 @@ class CooccurrenceLevel:
                     post_encroachment_time=round(seconds, 1),
                 )
         horizon = user.now.time - 3 * TOGETHER
-        state.departed = [other for other in state.departed if other.entered > horizon] + [self._passer(user)]
+        recent = (other for other in state.departed[-MOST_AT_ONCE:] if other.entered > horizon)
+        state.departed = [*recent, self._passer(user)]
 
     def _follow_phase(self, time: float, found: Findings) -> None:
         state = self._state

@@ -90,7 +90,7 @@ def _best_view(points: Floats, scale: float, cost: Callable[[Floats, float], flo
 
     def total(parameters: Floats) -> float:
         # Many sources are true to shape already, so a distortion has to earn its place.
-        distortion = np.linalg.norm([*parameters[1:3], 0.05]) + np.linalg.norm([*parameters[3:], 0.05])
+        distortion = np.linalg.norm([*parameters[:3], 0.05]) + np.linalg.norm([*parameters[3:], 0.05])
         return cost(view(parameters), parameters[0]) + 0.05 * float(distortion)
 
     return view(minimize(total, np.zeros(5), method="BFGS").x)

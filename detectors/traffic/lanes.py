@@ -76,7 +76,7 @@ def neighbouring_points(lanes: list[FoundLane]) -> Floats:
     """Along each pair of well-used neighbours: a point of one, the next point, and the point beside it."""
     rows = [np.empty((0, 3, 2))]
     for a, b in pairwise(lanes):
-        if a.side is b.side and min(len(a.members), len(b.members)) >= 25 and a.centre.length > 10:
+        if a.side is b.side and min(len(a.members), len(b.members)) >= 10 and a.centre.length > 10:
             along = a.centre.length * np.array([0.2, 0.55, 0.9])
             here, ahead = a.centre.at(along), a.centre.at(along + 0.1 * a.centre.length)
             abreast, gap = b.centre.project(here)

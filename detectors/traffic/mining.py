@@ -19,18 +19,14 @@ from detectors.traffic.phases import mine_signal
 from detectors.traffic.road_users import VULNERABLE
 from detectors.traffic.rules import Route, Rules, revise
 from detectors.traffic.site import Site
-from detectors.traffic.support import (
-    ROAD_KNOWN_VEHICLES,
-    support,
-)
+from detectors.traffic.support import ROAD_KNOWN_VEHICLES, support
 from detectors.traffic.survey import count_vehicles as count_vehicles
 from detectors.traffic.survey import draft_rules
 from detectors.traffic.zones import BESIDE
 from tracking.tracks import Tracks
 
-TOO_COMMON = (
-    0.05  # share of vehicles above which a kind of anomaly says more about the tracks than the drivers
-)
+# Above this share of vehicles, a kind of anomaly says more about the tracks than about the drivers.
+TOO_COMMON = 0.05
 
 
 def mine(tracks: Tracks, site: Site | None = None, previous: Rules | None = None) -> Rules:
@@ -39,7 +35,8 @@ def mine(tracks: Tracks, site: Site | None = None, previous: Rules | None = None
     draft = draft_rules(tracks, site, previous)
     found = _score(tracks, draft)
     routes, rare_routes = _usual_routes(found, draft)
-    draft = replace(draft, routes=routes, rare_routes=rare_routes, signal=mine_signal(found, routes))
+    draft = replace(draft, routes=routes, rare_routes=rare_routes)
+    draft = replace(draft, signal=mine_signal(found, draft))
     draft = replace(draft, box=draft.box if site.drawn_box else box_outline(np.array(draft.ground), routes))
     return revise(_with_histogram(draft, _score(tracks, draft)), site)
 

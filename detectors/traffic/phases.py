@@ -1,44 +1,30 @@
 """Mining a signal: frequent itemsets of movements give its phases, and iterated Viterbi fits their HMM."""
 
 from collections import Counter
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from detectors.traffic.activity import Activity, tabulate
 from detectors.traffic.events import Findings
 from detectors.traffic.hmm import CHANGE_TICKS, SignalModel
-from detectors.traffic.itemsets import closed_itemsets
-from detectors.traffic.rules import MOST_PHASES, Phase, Route, Signal
+from detectors.traffic.rules import MOST_PHASES, Phase, Route, Rules, Signal
 from detectors.traffic.sampling import TICK
+from detectors.traffic.signal_groups import signal_groups
 from tracking.tracks import Floats, Integers
 
-IN_BOX_TICKS = 8  # a vehicle counts for this long after it enters; one that waits to turn would blur phases
-LONGEST_LULL = 240  # ticks; a longer stretch with nothing in it is cut to this
 LOOSE, STEADY = 0.5, 0.08  # least spread of a phase's length, as a share of it
 
 
-@dataclass
-class Activity:
-    """Counts for each tick."""
-
-    routes: list[Route]
-    lanes: list[str]
-    entering: Floats
-    waiting: Floats
-    route_entering: Floats
-    route_waiting: Floats
-
-
-def mine_signal(findings: Findings, routes: list[Route]) -> Signal | None:
+def mine_signal(findings: Findings, rules: Rules) -> Signal | None:
     """None where the traffic does not take turns as it does under a signal."""
     if not findings.transactions:
         return None
-    activity = _tabulate(findings, routes)
+    activity, routes = tabulate(findings, rules), rules.routes
     # Loose timing first, to settle whether there is a cycle: steady timing would find one anywhere.
-    phases, parts = _fit(activity, _first_guess(activity, _movements_that_go_together(activity)), LOOSE)
+    phases, parts = _fit(activity, _first_guess(activity, signal_groups(activity)), LOOSE)
     if len(phases) < 2 or not _cycle_seconds(parts // 2) or not _stops_everyone(phases, routes):
         return None
     phases, parts = _fit(activity, _estimate(activity, parts, len(phases), STEADY), STEADY)
@@ -55,8 +41,11 @@ def _fit(activity: Activity, phases: list[Phase], least_spread: float) -> tuple[
         model = SignalModel(phases)
         decode = model.viterbi if least_spread == LOOSE else model.smooth
         before, parts = parts, _anchored(decode(activity.entering, activity.waiting), activity, model.going)
-        phases = _estimate(activity, parts, len(phases), least_spread)
-        if (spare := _spare_phase(phases, parts)) is not None:
+        seeds, phases = phases, _estimate(activity, parts, len(phases), least_spread)
+        if least_spread == LOOSE:
+            # Loose timing would let one phase take in its neighbour's traffic, and then the neighbour.
+            phases = [replace(new, entering=old.entering) for old, new in zip(seeds, phases, strict=True)]
+        if (spare := _spare_phase(activity, phases, parts)) is not None:
             del phases[spare]
         elif len(before) and np.mean(before != parts) < 0.03:
             break
@@ -79,75 +68,12 @@ def _anchored(parts: Integers, activity: Activity, going: NDArray[np.bool_]) -> 
     return parts
 
 
-def _tabulate(findings: Findings, routes: list[Route]) -> Activity:
-    lanes = sorted({route.entry for route in routes})
-    ticks = np.array([transaction.time // TICK for transaction in findings.transactions], np.int64)
-    rows = np.cumsum(np.minimum(np.diff(ticks, prepend=ticks[0]), LONGEST_LULL))
-    entering, waiting = np.zeros((2, rows[-1] + 1, len(lanes)))
-    column = {lane: i for i, lane in enumerate(lanes)}
-    for row, transaction in zip(rows.tolist(), findings.transactions, strict=True):
-        for table, names in ((entering, transaction.entering), (waiting, transaction.waiting)):
-            for lane in column.keys() & names:
-                table[row, column[lane]] = 1
-
-    route_entering, route_waiting = np.zeros((2, len(entering), len(routes)))
-    index = {route.name: i for i, route in enumerate(routes)}
-    cleared = dict.fromkeys(lanes, 0)
-    for window in sorted(findings.sequence_windows, key=lambda window: window.start):
-        if window.route in index:
-            route = index[window.route]
-            row = rows[np.searchsorted(ticks[:-1], window.start // TICK)]
-            lane = routes[route].entry
-            route_entering[row, route] += 1
-            # Whoever enters next from a lane is the one who was waiting in it.
-            route_waiting[cleared[lane] : row, route] = waiting[cleared[lane] : row, column[lane]]
-            cleared[lane] = row
-    return Activity(routes, lanes, entering, waiting, route_entering, route_waiting)
-
-
-def _movements_that_go_together(activity: Activity) -> list[set[str]]:
-    """Light traffic shows one phase as several itemsets, so join those that hold no pair that takes turns."""
-    movements = sorted({route.movement for route in activity.routes})
-    belongs = np.array([[route.movement == name for name in movements] for route in activity.routes])
-    entered = np.cumsum(
-        np.vstack((np.zeros((IN_BOX_TICKS, len(movements))), activity.route_entering @ belongs)), 0
-    )
-    present = entered[IN_BOX_TICKS:] > entered[:-IN_BOX_TICKS]
-    present = present[present.any(axis=1)]
-    if not len(present):
-        return []
-    together = present.T.astype(float) @ present
-    by_chance = np.outer(together.diagonal(), together.diagonal()) / len(present)
-    take_turns = {
-        (movements[a], movements[b])
-        for a, b in np.argwhere((together < 0.3 * by_chance) & (by_chance > IN_BOX_TICKS))
-    }
-    transactions = (
-        [name for name, here in zip(movements, row, strict=True) if here] for row in present.tolist()
-    )
-    itemsets = closed_itemsets(transactions, max(IN_BOX_TICKS, len(present) // 200))
-
-    groups: list[set[str]] = []
-    for itemset in sorted(itemsets, key=lambda items: (len(items) == 1, -itemsets[items])):
-        fits = [
-            group
-            for group in [*groups, set()]
-            if not take_turns & {(a, b) for a in itemset | group for b in itemset}
-        ]
-        if fits and not any(itemset <= group for group in groups):
-            group = max(fits, key=lambda group: len(group & itemset))
-            if not group:
-                groups.append(group)
-            group |= itemset
-    return groups[:MOST_PHASES]
-
-
 def _first_guess(activity: Activity, groups: list[set[str]]) -> list[Phase]:
     names = [f"phase {number}" for number in range(1, len(groups) + 1)]
     phases = []
     for name, movements in zip(names, groups, strict=True):
         going = {route.entry for route in activity.routes if route.movement in movements}
-        entering = {lane: 1.0 if lane in going else 0.02 for lane in activity.lanes}
+        entering = {lane: 1.0 if lane in going else 0.005 for lane in activity.lanes}
         followed_by = {other: 1.0 for other in names if other != name}
         phases.append(Phase(name, sorted(movements), 25.0, 25.0 * LOOSE, [], followed_by, entering))
     return phases
@@ -208,15 +134,20 @@ def _held(entries: Floats, waits: Floats, expected: Floats) -> NDArray[np.bool_]
     return (entries < 0.15 * expected) & (entries < 0.025 * chances) & (chances > 30)
 
 
-def _spare_phase(phases: list[Phase], parts: Integers) -> int | None:
-    """A phase that hardly occurs, or that lets nothing go which a longer one does not."""
+def _spare_phase(activity: Activity, phases: list[Phase], parts: Integers) -> int | None:
+    """A phase that hardly occurs, or that is only a quiet stretch of another."""
     runs = np.bincount(_runs(parts // 2)[0], minlength=len(phases))
-    time = np.bincount(parts // 2, minlength=len(phases))
-    for i in np.argsort(time).tolist():
-        others = [other for j, other in enumerate(phases) if j != i]
-        if runs[i] < 0.15 * runs.max() or any(
-            set(phases[i].movements) <= set(other.movements) for other in others
-        ):
+    for i in np.argsort(np.bincount(parts // 2, minlength=len(phases))).tolist():
+        queues = activity.straight & (activity.route_waiting[parts == 2 * i].sum(axis=0) > 4 * runs[i])
+        stopped = {
+            route.movement for route in compress(activity.routes, queues) if route.name in phases[i].held
+        }
+        wider = [
+            other
+            for other in phases
+            if other is not phases[i] and set(phases[i].movements) <= set(other.movements)
+        ]
+        if runs[i] < 0.15 * runs.max() or any(stopped.isdisjoint(other.movements) for other in wider):
             return i
     return None
 

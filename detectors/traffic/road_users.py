@@ -15,6 +15,7 @@ STANDING_AFTER = 1.5  # seconds without a step
 KEPT_MOVING = 3.5  # seconds for which a lost road user may come back
 KEPT_STANDING = 15.0  # longer, as queues hide each other
 MOST_PATH_POINTS = 200
+MOST_PAIRINGS = 10_000  # in a tick; in a greater crowd, any track would pass for any other
 VULNERABLE = frozenset({"pedestrian", "bicycle"})
 
 
@@ -151,7 +152,8 @@ class Roster(Struct):
             else:
                 user.move_to(sample)
                 (seen if user.confirmed else arrivals).append(user)
-        return seen + [self._admit(user) for user in arrivals]
+        crowded = len(arrivals) * len(self.users) > MOST_PAIRINGS
+        return seen + [self._admit(user, () if crowded else self.users.values()) for user in arrivals]
 
     def expire(self, time: float) -> list[RoadUser]:
         """Remove and return those who have been out of sight for too long."""
@@ -163,8 +165,8 @@ class Roster(Struct):
         ]
         return [user for user in map(self.users.pop, gone) if user.confirmed]
 
-    def _admit(self, arrival: RoadUser) -> RoadUser:
-        lost = [user for user in self.users.values() if user.now.time < arrival.start and user.confirmed]
+    def _admit(self, arrival: RoadUser, known: Iterable[RoadUser]) -> RoadUser:
+        lost = [user for user in known if user.now.time < arrival.start and user.confirmed]
         user = min(lost, key=lambda user: _mismatch(user, arrival), default=None)
         if user is None or _mismatch(user, arrival) > 1:
             arrival.confirmed = True
@@ -179,6 +181,8 @@ def _mismatch(lost: RoadUser, arrival: RoadUser) -> float:
     """Above 1 where `arrival` cannot be `lost` come back, given how hard road users brake and turn."""
     if (lost.now.kind in VULNERABLE) != (arrival.now.kind in VULNERABLE):
         return 2.0
+    if lost.moving and lost.heading_x * arrival.heading_x + lost.heading_y * arrival.heading_y < -0.7:
+        return 2.0  # one has left the picture where the other comes in
     x, y, time = arrival.path[0]
     gap = time - lost.now.time
     unseen = min(gap, KEPT_MOVING)

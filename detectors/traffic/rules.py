@@ -139,7 +139,20 @@ class Rules(Struct, frozen=True, kw_only=True):
             *self.site.accept,
             *self.site.forbid,
         ]
-        return sorted(set(written) - self.resolve(written).keys())
+        return sorted(set(written) - self.resolve(written).keys()) + self._out_of_view()
+
+    def _out_of_view(self) -> list[str]:
+        areas = {f"zone {zone.name}": zone.outline for zone in self.site.zones}
+        if self.picture:
+            areas |= {f"mask {number}": mask for number, mask in enumerate(self.site.masks, 1)}
+        view = np.array([(0, 0), self.picture] if self.picture else [arm.position for arm in self.arms])
+        margin = 0 if self.picture else 0.1 * np.ptp(view, axis=0).max()
+        low, high = view.min(axis=0) - margin, view.max(axis=0) + margin
+        return [
+            f"{name}, which lies out of view"
+            for name, outline in areas.items()
+            if (np.min(outline, axis=0) > high).any() or (np.max(outline, axis=0) < low).any()
+        ]
 
 
 def _plain(name: str) -> str:

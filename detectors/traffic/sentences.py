@@ -40,8 +40,13 @@ class Sentences:
             return f"the way {self._way(self._routes[zone].entry, self._routes[zone].exit)}"
         return "the junction box" if zone == BOX else zone
 
+    def _end(self, lane: str) -> str:
+        """In a picture, a bare "left" would read as the direction of a turn."""
+        unnamed = arm_of(lane) not in self._rules.site.names
+        return f"the {self._arm(lane)} arm" if self._rules.y_down and unnamed else self._arm(lane)
+
     def _way(self, entry: str, exit: str) -> str:
-        return f"from {self._arm(entry)} to {self._arm(exit)}"
+        return f"from {self._end(entry)} to {self._end(exit)}"
 
     def wrong_way(self, user: RoadUser, zone: str, station: Station) -> str:
         usual = "towards" if station.inbound else "away from"
@@ -112,7 +117,7 @@ class Sentences:
         ways = [movement.split(">") for movement in green.movements]
         if any(origin == arm_of(held_lane) for origin, _ in ways):
             return ", ".join(f"{self._arm(origin)} to {self._arm(goal)}" for origin, goal in ways)
-        return " and ".join(dict.fromkeys(self._arm(origin) for origin, _ in ways))
+        return " and ".join(dict.fromkeys(self._end(origin) for origin, _ in ways))
 
     def off_trail(self, user: RoadUser, kind: str, zone: str) -> str:
         subject, place = self._subject(user), self.place(zone)

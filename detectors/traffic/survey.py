@@ -1,7 +1,7 @@
 """The first step of mining: the ground, the lanes and every way between them, as draft rules."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -19,6 +19,7 @@ from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES, TooFew
 from detectors.traffic.trails import mine_trails
 from tracking.tracks import Floats, Tracks
 
+MAGNIFIED = 1.25
 MOST_PATHS = 2500  # the cost of finding the sides grows with their square
 
 
@@ -40,9 +41,7 @@ def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
         raise TooFewVehicles(len(vehicles))
     chosen = [vehicles[i] for i in np.unique(np.linspace(0, len(vehicles) - 1, MOST_PATHS).astype(int))]
 
-    survey = _survey(chosen, ground, np.eye(3), site)
-    if not site.calibration and len(neighbours := neighbouring_points(survey.lanes)):
-        survey = _survey(chosen, ground, straighten(neighbours, LANE_WIDTH, survey.steps[:, :2]), site)
+    survey = _survey(chosen, ground, np.eye(3) if site.calibration else _by_lanes(chosen, ground, site), site)
     routes = []
     if survey.lanes:
         layout = Layout(survey.ground, survey.paths, survey.lanes, survey.steps)
@@ -106,13 +105,22 @@ class Survey:
     lanes: list[FoundLane]
 
 
+def _by_lanes(vehicles: list[RoadUser], ground: Floats, site: Site) -> Floats:
+    """The correction to an estimated ground that the spacing of its lanes calls for."""
+    # Enlarged, so that lanes which the estimate squeezes together still show apart.
+    first = _survey(vehicles, ground, np.diag([MAGNIFIED, MAGNIFIED, 1]), site)
+    if not len(neighbours := neighbouring_points(first.lanes)):
+        return np.eye(3)
+    return straighten(neighbours / MAGNIFIED, LANE_WIDTH, first.steps[:, :2] / MAGNIFIED)
+
+
 def _survey(vehicles: list[RoadUser], ground: Floats, correction: Floats, site: Site) -> Survey:
     ground = correction @ ground
     timed = [np.array(user.path) for user in vehicles]
     for path in timed:
         path[:, :2] = transform(correction, path[:, :2])
     reach = lengths(np.array([np.ptp(path[:, :2], axis=0) for path in timed]))
-    timed = [path for path, far in zip(timed, reach, strict=True) if far > 0.3 * np.percentile(reach, 80)]
+    timed = list(compress(timed, reach > 0.3 * np.percentile(reach, 80)))
     paths = [resample(path[:, :2], PATH_SPACING) for path in timed]
     stops, steps = [], []
     for path in timed:

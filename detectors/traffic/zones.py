@@ -1,5 +1,7 @@
 """The zone map: which lane, part of the box or verge a point on the ground is in."""
 
+from itertools import compress
+
 import numpy as np
 from msgspec import Struct
 from scipy.spatial import KDTree
@@ -55,6 +57,7 @@ class ZoneMap:
             rows = np.column_stack((along, line.length - along, directions[-1], speeds)).tolist()
             self.stations += [Station(*kind, *row) for row in rows]
         self._points, self._directions = np.concatenate(points), np.concatenate(directions)
+        self._keep_routes_off_approaches([lines[lane.name] for lane in rules.lanes if lane.inbound])
         self._tree = KDTree(self._points, leafsize=24)
         self.oncoming = self._oncoming_lanes()
         """For stations of an exit beside an approach, that approach's lane."""
@@ -70,6 +73,17 @@ class ZoneMap:
             for route in rules.routes
         }
         """Each route with the lanes that it joins."""
+
+    def _keep_routes_off_approaches(self, approaches: list[Line]) -> None:
+        """A wide turn that swings over an approach must not put those who queue there in the box."""
+        kept = np.array([station.zone != BOX for station in self.stations])
+        clear = np.ones(len(kept), bool)
+        for line in approaches:
+            along, left = line.project(self._points)
+            clear &= (along < 0) | (along > line.length - 1) | (abs(left) > LANE_WIDTH / 2)
+        kept |= clear
+        self.stations = list(compress(self.stations, kept))
+        self._points, self._directions = self._points[kept], self._directions[kept]
 
     def _oncoming_lanes(self) -> dict[int, str]:
         inbound = np.flatnonzero([station.inbound for station in self.stations])

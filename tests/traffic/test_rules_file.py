@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from detectors.traffic.junction import Junction
 from detectors.traffic.rules import MAXIMUM_RULES_BYTES, decode_rules, encode_rules, revise
@@ -65,6 +66,12 @@ def test_a_file_past_the_limit_is_refused():
 def test_corrections_that_match_nothing_are_named(rules):
     site = Site(names={"nroth": "A", "east": "B"}, accept=["b>north", "east>nowhere"])
     assert revise(rules, site).unmatched() == ["east>nowhere", "nroth"]
+
+
+def test_an_area_drawn_with_y_upside_down_is_named(rules):
+    in_view, mirrored = ([(0, way), (90, 50 * way), (0, 90 * way)] for way in (1, -1))
+    pictured = revise(replace(rules, picture=(640, 360)), Site(masks=[in_view, mirrored]))
+    assert pictured.unmatched() == ["mask 2, which lies out of view"]
 
 
 def test_a_calibration_must_enclose_an_area():

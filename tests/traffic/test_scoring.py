@@ -124,11 +124,12 @@ def test_a_creeping_car_that_steps_backwards_is_not_going_the_wrong_way(rules):
     assert score(observe([creeping]), rules).anomalies == []
 
 
-def test_a_car_that_leaves_where_another_enters_makes_no_u_turn(rules):
-    leaving = drive("north 2>south 2", 20)
-    entering = drive("south 1>west 1", leaving.time[-1] + 5.9)
+@pytest.mark.parametrize(("speed", "later"), [(10, 0.1), (10, 3), (4, 1)])
+def test_a_car_that_leaves_where_another_enters_makes_no_u_turn(rules, speed, later):
+    leaving = drive("east 1>south 1", 20, speed=speed)
+    entering = drive("south 1>west 1", leaving.time[-1] + later + 58 / speed, speed=speed)
     found = score(observe([leaving, entering]), rules)
-    assert found.anomalies == [] and movements(found) == ["north>south", "south>west"]
+    assert found.anomalies == [] and movements(found) == ["east>south", "south>west"]
 
 
 @pytest.mark.parametrize("lost_at", [17, 19.8, 21, 23])

@@ -1,7 +1,8 @@
 """Lanes put together as a junction: named arms, the ways through the box, and the box's outline."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,10 +13,22 @@ from detectors.traffic.geometry import Line, departure, dot, lengths, middle_lin
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane
 from detectors.traffic.names import COMPASS, PICTURE, arm_of, lane_name, movement_name, route_name
 from detectors.traffic.rules import Arm, Lane, Route
-from detectors.traffic.sequence import CLEARLY_APART, WINDOW
+from detectors.traffic.sequence import WINDOW, tolerance
 from tracking.tracks import Floats
 
 SPACING = 3.0  # metres between the stored points of a centre line
+
+
+@dataclass
+class Way:
+    """The paths from one lane to another."""
+
+    entry: str
+    exit: str
+    members: list[int]
+    line: Line
+    around_box: Floats
+    wander: float
 
 
 @dataclass
@@ -106,39 +119,41 @@ class Layout:
 
     def routes(self) -> list[Route]:
         """Every way from lane to lane that two vehicles took, lawful or not."""
-        ways = {
-            (entry, exit): sorted(set(first.members) & set(last.members))
-            for (entry, first), (exit, last) in product(self._named.items(), repeat=2)
-            if first.side.inbound and not last.side.inbound
-        }
-        lines: dict[tuple[str, str], Line] = {}
-        for way in sorted((way for way in ways if len(ways[way]) >= 2), key=lambda way: -len(ways[way])):
-            line = self._middle_of(ways[way])
-            # Those who drive near the edge of a busier way's lane are no way of their own.
-            around_box = self._between_lanes(line, *way, margin=WINDOW)
-            gaps = {
-                busier: departure(around_box, its_line)
-                for busier, its_line in lines.items()
-                if movement_name(*busier) == movement_name(*way)
-            }
-            if min(gaps.values(), default=np.inf) < CLEARLY_APART:
-                way, splinter = min(gaps, key=gaps.__getitem__), way
-                ways[way] = sorted(ways[way] + ways[splinter])
-                line = self._middle_of(ways[way])
-            lines[way] = line
-        return [self._route(*way, ways[way], lines[way]) for way in ways if way in lines]
+        by_movement = defaultdict(list)
+        for (entry, first), (exit, last) in product(self._named.items(), repeat=2):
+            members = sorted(set(first.members) & set(last.members))
+            if first.side.inbound and not last.side.inbound and len(members) >= 2:
+                by_movement[movement_name(entry, exit)].append(self._way(entry, exit, members))
+        return [self._route(way) for ways in by_movement.values() for way in self._without_splinters(ways)]
 
-    def _route(self, entry: str, exit: str, members: list[int], line: Line) -> Route:
-        centre = self._between_lanes(line, entry, exit)
-        centre[[0, -1]] = self._mouths(entry, exit)
-        names = route_name(entry, exit), movement_name(entry, exit), entry, exit
+    def _way(self, entry: str, exit: str, members: list[int]) -> Way:
+        paths = [self.paths[i] for i in members[:: 1 + len(members) // 60]]
+        line = middle_line(paths)
         around_box = self._between_lanes(line, entry, exit, margin=WINDOW)
-        some = members[:: 1 + len(members) // 15]
-        wander = round(float(np.median([departure(around_box, Line(self.paths[i])) for i in some])), 2)
-        return Route(*names, len(members), to_source(self.ground, centre), self._speeds(centre), wander)
+        strays = [departure(around_box, Line(path)) for path in paths[:: 1 + len(paths) // 15]]
+        return Way(entry, exit, members, line, around_box, round(float(np.median(strays)), 2))
 
-    def _middle_of(self, members: list[int]) -> Line:
-        return middle_line([self.paths[i] for i in members[:: 1 + len(members) // 60]])
+    def _without_splinters(self, ways: list[Way]) -> list[Way]:
+        """Those who drive near the edge of a lane are no way of their own. The closest ways merge first."""
+        while True:
+            ways.sort(key=lambda way: -len(way.members))
+            close = [
+                (gap, i, j)
+                for (i, busier), (j, other) in combinations(enumerate(ways), 2)
+                if (gap := departure(other.around_box, busier.line))
+                < tolerance(busier.wander if len(busier.members) > 3 * len(other.members) else 0)
+            ]
+            if not close:
+                return ways
+            _, i, j = min(close)
+            ways[i] = self._way(ways[i].entry, ways[i].exit, sorted(ways[i].members + ways.pop(j).members))
+
+    def _route(self, way: Way) -> Route:
+        lanes = way.entry, way.exit
+        centre = self._between_lanes(way.line, *lanes)
+        centre[[0, -1]] = self._mouths(*lanes)
+        names = route_name(*lanes), movement_name(*lanes), *lanes
+        return Route(*names, len(way.members), to_source(self.ground, centre), self._speeds(centre), way.wander)
 
     def _mouths(self, *lanes: str) -> Floats:
         return np.array([self._named[lane].centre.points[-1] for lane in lanes])

@@ -25,7 +25,7 @@ def mine_signal(findings: Findings, rules: Rules) -> Signal | None:
     activity, routes = tabulate(findings, rules), rules.routes
     # Loose timing first, to settle whether there is a cycle: steady timing would find one anywhere.
     phases, parts = _fit(activity, _first_guess(activity, signal_groups(activity)), LOOSE)
-    if len(phases) < 2 or not _cycle_seconds(parts // 2) or not _stops_everyone(phases, routes):
+    if len(phases) < 2 or not _cycle_seconds(parts // 2) or not _stops_the_major_road(activity, parts):
         return None
     phases, parts = _fit(activity, _estimate(activity, parts, len(phases), STEADY), STEADY)
     cycle = len(phases) > 1 and _cycle_seconds(parts // 2)
@@ -171,12 +171,13 @@ def _cycle_seconds(phase_of_tick: Integers) -> float | None:
     return float(np.median(steady)) if steady and 25 <= np.median(steady) <= 300 else None
 
 
-def _stops_everyone(phases: list[Phase], routes: list[Route]) -> bool:
-    """A signal holds most traffic at some time. A major road at a priority junction is never held."""
-    held = {name for phase in phases for name in phase.held}
-    return sum(route.vehicles for route in routes if route.name in held) > 0.6 * sum(
-        r.vehicles for r in routes
-    )
+def _stops_the_major_road(activity: Activity, parts: Integers) -> bool:
+    """Whether through traffic of the busiest phase is held in another. At a give-way it never is."""
+    member = np.eye(parts.max() + 1)[parts].T[::2]
+    entries, waits = member @ activity.route_entering, member @ activity.route_waiting
+    major = activity.straight & (entries.argmax(axis=0) == entries.sum(axis=1).argmax())
+    held = (waits > 20 * (entries + 1)) & (entries < 0.15 * entries.sum(axis=0))
+    return bool(held[:, major if major.any() else slice(None)].any())
 
 
 def _in_running_order(phases: list[Phase], routes: list[Route]) -> list[Phase]:

@@ -26,9 +26,9 @@ LANES_BLUR = 0.6  # metres of wander from which single samples fall in the wrong
 CLEARLY_FURTHER = 3.0  # metres, summed over samples, by which a route must fit worse to be ruled out
 
 
-def tolerance(route: Route) -> float:
+def tolerance(wander: float) -> float:
     """Metres that a vehicle may stray from a route, which is more where tracks are noisy."""
-    return max(CLEARLY_APART, 2.5 * route.wander)
+    return max(CLEARLY_APART, 2.5 * wander)
 
 
 class SequenceLevel:
@@ -129,7 +129,7 @@ class SequenceLevel:
             (gap, (route.entry, route.exit))
             for route in routes
             if self._is_lawful(route.entry, route.exit)
-            and (gap := departure(path, self._zones.whole_routes[route.name])) < tolerance(route)
+            and (gap := departure(path, self._zones.whole_routes[route.name])) < tolerance(route.wander)
         ]
         return min(gaps)[1] if gaps else None
 

@@ -34,7 +34,7 @@ class Activity:
         _, different = cv2.threshold(
             cv2.absdiff(self._latest, self._reference), CHANGE, 255, cv2.THRESH_BINARY
         )
-        self._changed |= different
+        self._changed |= np.asarray(different, np.uint8)
         self.stirred = cv2.countNonZero(self._changed & self._heeded) >= LEAST_POINTS
 
     def stirred_in(self, boxes: Floats) -> Flags:
@@ -70,4 +70,4 @@ class Activity:
 
 
 def _is_small(places: Flags) -> bool:
-    return np.count_nonzero(places) < MOST_RESTLESS_SHARE * places.size
+    return bool(places.mean() < MOST_RESTLESS_SHARE)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tracking.tracks import Floats, Integers
 
 Flags = NDArray[np.bool_]
+Box = Floats | tuple[float, float, float, float]
 
 CLASSES = ("vehicle", "car", "truck", "bus", "motorcycle", "bicycle", "pedestrian")
 MOTORCYCLE, BICYCLE, PEDESTRIAN = map(CLASSES.index, ("motorcycle", "bicycle", "pedestrian"))
@@ -67,17 +68,17 @@ def cut_off(boxes: Floats, picture: tuple[int, int]) -> Flags:
 
 
 @njit(cache=True)
-def area(box: Floats) -> float:
+def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
 @njit(cache=True)
-def shared_area(a: Floats, b: Floats) -> float:
+def shared_area(a: Box, b: Box) -> float:
     return max(min(a[2], b[2]) - max(a[0], b[0]), 0.0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0.0)
 
 
 @njit(cache=True)
-def overlap(a: Floats, b: Floats) -> float:
+def overlap(a: Box, b: Box) -> float:
     """Intersection over union."""
     shared = shared_area(a, b)
     return shared / (area(a) + area(b) - shared) if shared else 0.0

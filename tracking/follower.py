@@ -183,4 +183,4 @@ def _held_to_the_edge(boxes: Floats, moved: Floats, picture: tuple[int, int]) ->
 
 
 def _followable(boxes: Floats) -> Flags:
-    return (boxes[:, 2:] - boxes[:, :2] >= 3).all(axis=1)
+    return (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 3

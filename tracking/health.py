@@ -104,9 +104,9 @@ class _View:
             return "covered", COVERED_SECONDS
         shift, _ = cv2.phaseCorrelate(detail, self._average)
         shifted_back = np.roll(detail, np.rint(shift[::-1]).astype(int), axis=(0, 1))
-        if np.hypot(*shift) >= LEAST_SHIFT and _matching(shifted_back, self._average)[landmarks].mean() > max(
-            share, 0.3
-        ):
+        if np.linalg.norm(shift) >= LEAST_SHIFT and _matching(shifted_back, self._average)[
+            landmarks
+        ].mean() > max(share, 0.3):
             return "moved", SHIFTED_SECONDS
         return ("moved", UNRECOGNISED_SECONDS) if share < (0.4 if self.fault else 0.2) else None
 

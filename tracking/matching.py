@@ -31,7 +31,7 @@ def _claim(owners: Integers, affinity: Floats, remaining: Floats, picks: Integer
         if affinity[picks[k], rows[k]] > 0:
             owners[picks[k]] = rows[k]
             remaining[:, rows[k]] = 0
-    return remaining.any()
+    return bool(remaining.any())
 
 
 @njit(cache=True)

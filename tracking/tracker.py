@@ -133,8 +133,8 @@ class Tracker:
             classes=[CLASSES[kind] for kind in tracks["votes"][present].argmax(axis=1).tolist()],
             track=track,
             time=table[:, 0].copy(),
-            xy=table[:, 1:3].copy(),
-            extent=table[:, 3:].copy(),
+            xy=table[:, 1:3].round(2),  # more digits would only make messages and files longer
+            extent=table[:, 3:].round(2),
             picture=self.picture,
         )
         kalman.forget(tracks, count, len(self.times))

@@ -63,8 +63,11 @@ def rest(folder):
     clock = (
         r"drawtext=text='%{pts\:gmtime\:0\:%X}':fontsize=28:fontcolor=white:box=1:boxcolor=black:x=20:y=20"
     )
-    still = f"scale=-2:720,loop=-1:1,noise=c0s=6:c0f=t,{clock}"
-    ffmpeg("-r", 25, "-i", BUSY, "-vf", still, "-t", 20, *AS_A_CAMERA, "-b:v", "2M", folder / "still.mp4")
+    still = f"scale=-2:720,format=yuv420p,noise=c0s=6:c0f=t,{clock}"
+    ffmpeg("-i", BUSY, "-frames:v", 1, picture := folder / "still.png")
+    ffmpeg(
+        "-loop", 1, "-i", picture, "-vf", still, "-t", 20, *AS_A_CAMERA, "-b:v", "2M", folder / "still.mp4"
+    )
     path, detector = repeated(folder / "still.mp4", 15), load_detector(threads=1)
     track(VIDEO / "london-cromwell.mp4", detector)
     decoding, tracking = timed(decode_only, path)[1], timed(track, path, detector)[1]

@@ -6,6 +6,7 @@ are close to those of photographs.
 """
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from tracking.detection.runtime import Network, openvino, ops
 from tracking.frames import Image
 
-Node = openvino.Node
+Node: TypeAlias = openvino.Node
 STRIDE = 32
 WIDTH, HEADS, LAYERS = 256, 8, 6
 BLOCKS = (3, 4, 6, 3)

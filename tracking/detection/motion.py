@@ -69,8 +69,9 @@ class Background:
                 mean[around] = image[around]
             else:
                 boxes.append(box)
+        near_foreground = cv2.dilate(foreground, _SQUARE, iterations=2)
         rate = min(elapsed(self._time, frame.time) / LEARNING_SECONDS, 1)
-        cv2.accumulateWeighted(image, mean, rate, mask=~cv2.dilate(foreground, _SQUARE, iterations=2))
+        cv2.accumulateWeighted(image, mean, rate, mask=cv2.bitwise_not(near_foreground))
         self._time = frame.time
         found = np.array(boxes[:MAXIMUM_OBJECTS], np.float64).reshape(-1, 4)
         return _without_merged(found, tracked)
@@ -88,7 +89,7 @@ def _without_merged(blobs: Floats, tracked: Floats) -> Look:
 
 def _differing(image: Image, background: np.ndarray) -> np.ndarray:
     same = cv2.inRange(cv2.absdiff(image, background), np.zeros(3), np.full(3, CONTRAST, float))
-    joined = cv2.morphologyEx(~same, cv2.MORPH_CLOSE, _SQUARE)
+    joined = cv2.morphologyEx(cv2.bitwise_not(same), cv2.MORPH_CLOSE, _SQUARE)
     return cv2.morphologyEx(joined, cv2.MORPH_OPEN, _SQUARE)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -71,7 +72,7 @@ class OnnxModel:
         resized = cv2.resize(image, None, fx=scale[0], fy=scale[1])
         canvas = np.full((height, width, 3), 114, np.uint8)
         canvas[: resized.shape[0], : resized.shape[1]] = resized
-        blob = np.array(cv2.split(canvas), np.float32)[None]
+        blob: np.ndarray = np.array(cv2.split(canvas), np.float32)[None]
         if family.rgb:
             blob = blob[:, ::-1] / 255
         if any(family.mean):
@@ -104,7 +105,7 @@ def _fixed_input(port: openvino.Output, size: Size) -> np.ndarray:
 
 def _family(model: openvino.Model, size: Size, path: Path) -> Family:
     shapes = [[side.get_max_length() for side in output.partial_shape][1:] for output in model.outputs]
-    imagenet = {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}
+    imagenet: dict[str, Any] = {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}
     match shapes:
         case [[cells, 85]] if cells == len(_yolox_grid(size)):
             return Family(_yolox, rgb=False)

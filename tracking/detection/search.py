@@ -50,7 +50,7 @@ class Tile:
     stirred: bool = True
 
     def holds(self, boxes: Floats) -> Flags:
-        return (boxes[:, :2] >= self.inner[:2]).all(axis=1) & (boxes[:, 2:] <= self.inner[2:]).all(axis=1)
+        return np.asarray(((boxes - self.inner) * (1, 1, -1, -1) >= 0).all(axis=1))
 
 
 class NetworkSearch:
@@ -58,6 +58,7 @@ class NetworkSearch:
         self._detector = detector
         self._scale = math.sqrt(detector.pixels / math.prod(picture))
         across = min(math.ceil(1 / self._scale), MOST_TILES_ACROSS)
+        self._tiles_per_look = min(detector.tiles_per_look, across - 1)
         self._tiles = _tiles(np.array(picture), across) if self._scale < LEAST_SCALE else []
 
     @property
@@ -76,7 +77,7 @@ class NetworkSearch:
             (t for t in self._tiles if t.stirred and elapsed(t.due, frame.time) >= 0),
             key=lambda tile: tile.due,
         )
-        visited = due[: self._detector.tiles_per_look]
+        visited = due[: self._tiles_per_look]
         for tile in visited:
             close = self._look_closely(tile, image)
             news = (close.scores >= STRONG) & (close.classes != PEDESTRIAN)

@@ -164,7 +164,10 @@ def time_pipeline(folder, video):
 def time_real_browsers(folder, video):
     """At the camera's own pace. The main thread of `oddlane watch` does nothing but serve."""
     (folder / "rules.json").write_bytes(encode_rules(demo_rules()))
-    count_pictures = "shown = 0; document.addEventListener('load', () => shown++, true)"
+    count_pictures = (
+        "shown = 0; new MutationObserver((changes) => (shown += changes.length))"
+        ".observe(document, { subtree: true, attributeFilter: ['src'] })"
+    )
     with chromium() as browser:
         pages = [browser.new_page(viewport={"width": 480, "height": 400}) for _ in range(BROWSERS)]
         with watching(folder, video, "--rules", folder / "rules.json") as (command, client):

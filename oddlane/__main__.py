@@ -1,3 +1,3 @@
-from oddlane.cli import main
+from oddlane.cli import run
 
-main(prog_name="oddlane")
+run()

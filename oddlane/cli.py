@@ -1,7 +1,11 @@
 """The `oddlane` command."""
 
+import atexit
+import gc
 import importlib
+import os
 import pkgutil
+import signal
 from typing import Any
 
 import click
@@ -32,3 +36,12 @@ class Commands(click.Group):
 @click.version_option(package_name="oddlane")
 def main() -> None:
     """Learn a junction's lanes, turns and signal phases, and say who broke them."""
+
+
+def run() -> None:
+    """The program: `main`, in a process that is ours to set up."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small; more threads would only spin
+    gc.set_threshold(50_000)  # few of our many objects form cycles
+    atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared, as on Ctrl-C
+    main(prog_name="oddlane")

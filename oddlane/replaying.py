@@ -54,6 +54,6 @@ def replay_into(
         write_tracks(batches, folder / "tracks.csv")
     footage: dict[str, Any] = {"videos": videos, "annotate": annotate, "fps": fps}
     write_report(folder, source=source, tracks=tracks, rules=rules, findings=found, note=note, **footage)
-    for line in [*(describe_findings(found) if rules else []), *filter(None, [note])]:
+    for line in [*(describe_findings(found, rules) if rules else []), *filter(None, [note])]:
         click.echo(line)
     return found

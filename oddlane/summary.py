@@ -12,7 +12,7 @@ LEVEL_WORDS = {"point": "point", "sequence": "sequence", "cooccurrence": "co-occ
 def describe_rules(rules: Rules) -> str:
     signal = rules.signal
     phases = (
-        f"{len(signal.phases)} signal phases in a {signal.cycle_seconds:.0f} s cycle"
+        f"{len(signal.phases)} signal phases in a cycle of {signal.cycle_seconds:.0f} s"
         if signal
         else "no phases found"
     )
@@ -44,10 +44,13 @@ def caveats(rules: Rules) -> str | None:
     return " ".join(notes) or None
 
 
-def describe_findings(found: Findings) -> list[str]:
+def describe_findings(found: Findings, rules: Rules) -> list[str]:
     counted = sum(journey.movement is not None for journey in found.journeys)
     lines = [f"{len(found.journeys):,} road users followed, {counted:,} of them counted under a movement."]
     for level, word in LEVEL_WORDS.items():
+        if level == "cooccurrence" and not rules.signal:
+            lines.append(f"    - {word} is not judged, as no phases were found")
+            continue
         kinds = Counter(
             anomaly.kind.replace("_", " ") for anomaly in found.anomalies if anomaly.level == level
         )

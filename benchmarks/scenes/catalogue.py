@@ -29,6 +29,8 @@ USUAL = ONE_LANE | {"wrong_lane_turn": 10, "box_lane_change": 7}
 PROTECTED = (Phase("NS NW SN SE", 24), Phase("NE SW", 12), Phase("EW EN WE WS", 22), Phase("ES WN", 12))
 PERMITTED = (Phase("NS NW SN SE ne sw", 30), Phase("EW EN WE WS es wn", 26))
 SPLIT = (Phase("NS NW NE", 18), Phase("EW EN ES", 18), Phase("SN SE SW", 20), Phase("WE WS WN", 17))
+LEADING_LEFT = (Phase("NE SW", 9), PERMITTED[0], Phase("ES WN", 9), PERMITTED[1])
+LEAD_LAG = (Phase("NS NW NE", 11), Phase("NS NW SN SE", 16), Phase("SN SE SW", 11), PERMITTED[1])
 CROSS = Scene(four_arms("rs s l", 2, 480, (8, 95, 186, 272)), PROTECTED, USUAL)
 
 SCENES = {
@@ -39,6 +41,9 @@ SCENES = {
         left_hand=True,
     ),
     "split-phases": Scene(four_arms("rs sl", 2, 400), SPLIT, USUAL),
+    "permitted-left": replace(CROSS, phases=PERMITTED),
+    "leading-left": replace(CROSS, phases=LEADING_LEFT),
+    "lead-lag": replace(CROSS, phases=LEAD_LAG),
     "right-on-red": Scene(four_arms("r s s l", 2, 520), PROTECTED, USUAL, on_red="NW EN SE WS"),
     "jam": replace(CROSS, then={"jams": 3}),
     "roundabout": Scene(four_arms("rsl", 1, 280), violations=POINT, control="roundabout"),

@@ -40,11 +40,13 @@ def measure(found, truth_prefix):
     normal = [name for name, row in vehicles.items() if row["level"] == "normal"]
     figures = _offenders([(row, raised[name]) for name, row in vehicles.items() if row["level"] in LEVELS])
     figures["false alarms"] = mean(bool(raised[name]) for name in normal)
+    for level in LEVELS:
+        figures[f"false {level}"] = mean(any(a.level == level for a in raised[name]) for name in normal)
     for column in ("movement", "route"):
         if known := [name for name in normal if vehicles[name].get(column)]:
             once = [name for name in known if len(journeys[name]) == 1]
             pairs = Counter((vehicles[name][column], getattr(journeys[name][0], column)) for name in once)
-            figures[f"{column}s"] = _best_renaming(pairs) / len(known)
+            figures[f"{column}s"] = best_renaming(pairs) / len(known)
     if (phases := Path(f"{truth_prefix}.phases.csv")).exists():
         figures["phases"] = _signal_right(found.signal_states, read_rows(phases))
     return figures
@@ -76,10 +78,10 @@ def _signal_right(states, greens):
         total += max(0, end - start)
         for state in states:
             overlaps[green["state"], state.state] += max(0, min(end, state.end) - max(start, state.start))
-    return _best_renaming(overlaps) / total
+    return best_renaming(overlaps) / total
 
 
-def _best_renaming(weights):
+def best_renaming(weights):
     """The weight that agrees once our names are matched one to one with the truth's."""
     if not weights:
         return 0

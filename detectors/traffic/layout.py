@@ -12,8 +12,9 @@ from detectors.traffic.flows import Side
 from detectors.traffic.geometry import Line, departure, dot, lengths, middle_line, to_source, transform, unit
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane
 from detectors.traffic.names import COMPASS, PICTURE, arm_of, lane_name, movement_name, route_name
+from detectors.traffic.route_fit import tolerance
 from detectors.traffic.rules import Arm, Lane, Route
-from detectors.traffic.sequence import WINDOW, tolerance
+from detectors.traffic.sequence import WINDOW
 from tracking.tracks import Floats
 
 SPACING = 3.0  # metres between the stored points of a centre line
@@ -153,7 +154,9 @@ class Layout:
         centre = self._between_lanes(way.line, *lanes)
         centre[[0, -1]] = self._mouths(*lanes)
         names = route_name(*lanes), movement_name(*lanes), *lanes
-        return Route(*names, len(way.members), to_source(self.ground, centre), self._speeds(centre), way.wander)
+        return Route(
+            *names, len(way.members), to_source(self.ground, centre), self._speeds(centre), way.wander
+        )
 
     def _mouths(self, *lanes: str) -> Floats:
         return np.array([self._named[lane].centre.points[-1] for lane in lanes])

@@ -30,7 +30,7 @@ def sample(tracks: Tracks, masks: Sequence[Outline] = ()) -> Samples:
     for mask in masks:
         kept = ~inside(mask, xy)
         track, time, xy = track[kept], time[kept], xy[kept]
-    tick = (time // TICK).astype(np.int64)
+    tick = np.floor(time / TICK).astype(np.int64)
     _, first, group = np.unique(tick * len(tracks.ids) + track, return_index=True, return_inverse=True)
     order, count = np.argsort(first), np.bincount(group)
     time, x, y = ((np.bincount(group, column) / count)[order] for column in (time, *xy.T))

@@ -14,7 +14,7 @@ from detectors.traffic.sequence import COMMITTED, SequenceLevel
 from detectors.traffic.trails import TrailLevel
 from detectors.traffic.zones import ZoneMap
 
-AT_THE_LINE = 7.0  # metres within which a standing vehicle is the first of its queue
+AT_THE_LINE = 13.0  # metres within which a standing vehicle waits for the signal; many stop well short
 
 
 class LevelsState(Struct):

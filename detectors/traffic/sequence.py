@@ -8,27 +8,23 @@ from collections import defaultdict
 
 from detectors.traffic.clospan import edit_distance
 from detectors.traffic.events import Findings, SequenceWindow
-from detectors.traffic.geometry import departure, travelled
+from detectors.traffic.geometry import travelled
 from detectors.traffic.incidents import Incidents
 from detectors.traffic.names import BOX, arm_of, movement_name, route_name
 from detectors.traffic.road_users import VULNERABLE, Passage, RoadUser
+from detectors.traffic.route_fit import best_fit, covered, kept_to
 from detectors.traffic.rules import Route, Rules
 from detectors.traffic.sentences import Sentences
 from detectors.traffic.support import is_rare, support
 from detectors.traffic.zones import Station, ZoneMap
+from tracking.tracks import Floats
 
 WINDOW = 8.0  # metres either side of the box
 COMMITTED = 5.0  # metres past the stop line; short of it, a slow or braking vehicle may still be waiting
 PULLING_AWAY, SAILING_THROUGH = 1.8, 6.0  # m/s
 OFF_ROUTE = 4.0  # metres
-CLEARLY_APART = 2.5  # metres from a route, three quarters of the way to the next lane
 LANES_BLUR = 0.6  # metres of wander from which single samples fall in the wrong lane
 CLEARLY_FURTHER = 3.0  # metres, summed over samples, by which a route must fit worse to be ruled out
-
-
-def tolerance(wander: float) -> float:
-    """Metres that a vehicle may stray from a route, which is more where tracks are noisy."""
-    return max(CLEARLY_APART, 2.5 * wander)
 
 
 class SequenceLevel:
@@ -122,31 +118,15 @@ class SequenceLevel:
 
     def _borderline(self, user: RoadUser) -> tuple[str, str] | None:
         """The lanes of a lawful route that it never clearly left, though it was nearer to another lane."""
+        routes = self._routes_of[movement_name(user.passage.entry or "", user.passage.exits[0])]
+        lanes = ((route.entry, route.exit) for route in kept_to(self._near_box(user), routes, self._zones))
+        return next((pair for pair in lanes if self._is_lawful(*pair)), None)
+
+    def _near_box(self, user: RoadUser) -> Floats:
         passage = user.passage
-        path = user.path_since(max(passage.approach.values()) - self._window)
-        routes = self._routes_of[movement_name(passage.entry or "", passage.exits[0])]
-        gaps = [
-            (gap, (route.entry, route.exit))
-            for route in routes
-            if self._is_lawful(route.entry, route.exit)
-            and (gap := departure(path, self._zones.whole_routes[route.name])) < tolerance(route.wander)
-        ]
-        return min(gaps)[1] if gaps else None
-
-    def _best_fit(self, user: RoadUser, routes: list[Route]) -> Route:
-        """The route nearest to its way around the box as a whole, which noise at one end cannot sway."""
-        passage = user.passage
-        path = user.path_since(max(passage.approach.values()) - self._window)
-        if passage.exits:
-            path = path[
-                travelled(path) < passage.exited_at - max(passage.approach.values()) + 3 * self._window
-            ]
-
-        def misfit(route: Route) -> float:
-            line = self._zones.whole_routes[route.name].points
-            return float((abs((path @ (1, 1j))[:, None] - line @ (1, 1j)).min(axis=1) ** 2).sum())
-
-        return min(routes, key=misfit)
+        start = max(passage.approach.values()) - self._window
+        path = user.path_since(start)
+        return path[travelled(path) < passage.exited_at + 2 * self._window - start]
 
     def _is_lawful(self, entry: str, exit: str) -> bool:
         ruling = self._ruling(entry, exit)
@@ -161,13 +141,20 @@ class SequenceLevel:
         passage = user.passage
         if passage.exits and not passage.finished:
             self._judge(user, found)
-        elif not passage.finished and len({self._routes[name].movement for name in passage.routes}) == 1:
-            route = self._routes[min(passage.routes, key=passage.strayed.__getitem__)]
-            if self._zones.stations[user.now.station].along > 2 * COMMITTED:
-                passage.route, passage.movement = route.name, route.movement
-        taken = self._routes.get(passage.route or "")
-        if taken and taken.wander > LANES_BLUR and len(routes := self._routes_of[taken.movement]) > 1:
-            passage.route = self._best_fit(user, routes).name
+        route = self._routes.get(passage.route or "") if passage.finished else self._seen_in_part(user)
+        if route:
+            if passage.finished and route.wander > LANES_BLUR:
+                route = best_fit(self._near_box(user), self._routes_of[route.movement], self._zones)
+            passage.route, passage.movement = route.name, route.movement
+
+    def _seen_in_part(self, user: RoadUser) -> Route | None:
+        """The route of a vehicle that was lost in the box or first seen there, if it leaves no doubt."""
+        passage, routes = user.passage, []
+        if passage.entry and self._zones.stations[user.now.station].along > 2 * COMMITTED:
+            routes = [self._routes[name] for name in sorted(passage.routes, key=passage.strayed.__getitem__)]
+        elif not passage.approach and user.travels and user.now.kind != "pedestrian":
+            routes = covered(user.path_since(0), self._rules.routes, self._zones)
+        return routes[0] if len({route.movement for route in routes}) == 1 else None
 
     def _judge(self, user: RoadUser, found: Findings) -> None:
         passage = user.passage

@@ -40,10 +40,10 @@ class ZoneMap:
         self._box = transform(self.ground, rules.box)
         ways: list[Lane | Route] = [*rules.lanes, *rules.routes]
         self.stations: list[Station] = []
-        lines, points, directions = {}, [], []
+        self.lines = lines = {way.name: Line(transform(self.ground, way.centre)) for way in ways}
+        points, directions = [], []
         for way in ways:
-            centre = transform(self.ground, way.centre)
-            line = lines[way.name] = Line(centre)
+            centre, line = transform(self.ground, way.centre), lines[way.name]
             # Stations lie between the line's points, so that zones part exactly at a stop line.
             along = (line.along[1:] + line.along[:-1]) / 2
             points.append(line.at(along))

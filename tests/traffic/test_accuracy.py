@@ -44,6 +44,13 @@ def test_the_reference_junctions_meet_their_targets(reference):
     assert reference["cvrr-cross"][0]["routes"] >= 0.95
 
 
+@pytest.mark.parametrize(("name", "phases"), [("cross", 4), ("tee", 3), ("skew-pixels", 3)])
+def test_any_twenty_minutes_give_the_phases(shared, name, phases):
+    for hour in load(name)[:2]:
+        for start in (0, 1200, 2400):
+            assert len(mine(hour.between(start, start + 1200)).signal.phases) == phases
+
+
 def test_the_benchmarks_scorer_agrees_with_the_independent_one(reference):
     renamed = {"named": "right level", "false_alarms": "false alarms"}
     for theirs, ours in reference.values():
@@ -51,7 +58,9 @@ def test_the_benchmarks_scorer_agrees_with_the_independent_one(reference):
             assert ours[renamed.get(key, key)] == pytest.approx(theirs[key], abs=1e-3), key
 
 
-@pytest.mark.parametrize("name", ["left-hand", "paper-cases", "low-pole", "roundabout"])
+@pytest.mark.parametrize(
+    "name", ["left-hand", "lead-lag", "light-traffic", "paper-cases", "low-pole", "roundabout"]
+)
 def test_a_simulated_scene_beats_the_paper(name, tmp_path):
     write_scene(name, SCENES[name], tmp_path, seed=1)
     rules = mine(read_tracks(tmp_path / f"{name}-learn.csv.gz"))

@@ -139,6 +139,13 @@ def test_a_broken_track_is_counted_once(rules, lost_at):
     assert found.anomalies == [] and movements(found) == ["south>west"]
 
 
+def test_a_vehicle_seen_for_only_a_part_of_the_box_counts_once_if_its_way_is_plain(rules):
+    trip = drive("south 2>north 2", 20, speed=4)
+    assert movements(score(observe([trip.during(22, 99)]), rules)) == ["south>north"]
+    assert movements(score(observe([trip.during(0, 25)]), rules)) == ["south>north"]
+    assert movements(score(observe([trip.during(25, 99)]), rules)) == [None]
+
+
 def test_a_queue_on_an_exit_is_not_a_row_of_stalls(rules):
     queue = [drive("west 2>east 2", 20 + 2 * i).pausing(26 + 1.3 * i, 40) for i in range(4)]
     assert culprits(score(observe(queue), rules)) == [("0", "stopped")]

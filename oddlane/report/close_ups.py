@@ -22,7 +22,7 @@ def draw_anomaly(view: View, anomaly: Anomaly, rules: Rules | None, backdrop: Ma
     lines = {role: subdivide(project(path), POINTS_PER_PATH) for role, path in paths.items() if path}
     spot = project([anomaly.position or (anomaly.path or [view.origin])[-1]])
     points = np.concatenate([spot, *lines.values()])
-    if rules and rules.box:
+    if rules:
         # The long approaches would only make the incident small.
         box = view.for_picture(rules.picture).project(rules.box)
         size = np.ptp(box, axis=0)

@@ -116,7 +116,7 @@ def _bearings(rules: Rules) -> dict[str, complex]:
     """Each arm's direction in the drawing, as a unit complex number."""
     view = choose_view(None, rules)
     places = view.project([arm.position for arm in rules.arms])
-    angles = np.angle((places - view.project(rules.box or places).mean(axis=0)) @ (1, 1j))
+    angles = np.angle((places - view.project(rules.box).mean(axis=0)) @ (1, 1j))
     order = np.argsort(angles)
     if np.diff(angles[order], append=angles.min() + math.tau).min() < math.radians(75):
         # Perspective crowds the far arms together: keep their order, and space them evenly.
@@ -128,7 +128,7 @@ def _bearings(rules: Rules) -> dict[str, complex]:
 def _driving_side(rules: Rules) -> float:
     """1 if inbound lanes lie clockwise of their arm's outbound ones in the drawing, otherwise -1."""
     view = choose_view(None, rules)
-    middle = view.project(rules.box or [arm.position for arm in rules.arms]).mean(axis=0)
+    middle = view.project(rules.box).mean(axis=0)
     mouths = [
         (lane, complex(*(view.project(lane.centre)[-1 if lane.inbound else 0] - middle)))
         for lane in rules.lanes

@@ -64,7 +64,7 @@ def rules_layer(view: View, rules: Rules) -> Markup:
 def _lanes(view: View, rules: Rules) -> Markup:
     """Lanes in their arm's colour, stop lines, the box, trails, and the areas that the engineer drew."""
     colours = arm_colours(rules)
-    shapes = [tag("path", class_="box", d=view.line(rules.box) + "Z")] if rules.box else []
+    shapes = [tag("path", class_="box", d=view.line(rules.box) + "Z")]
     for lane in rules.lanes:
         outline = view.line(lane.left_edge + lane.right_edge[::-1]) + "Z"
         kind, paint = "lane" if lane.inbound else "lane out", f"--colour:{colours[lane.arm]}"
@@ -86,8 +86,6 @@ def road_layer(view: View, rules: Rules) -> Markup:
     """The lanes and the box in grey, in few elements, since every small drawing repeats them."""
     view = view.for_picture(rules.picture)
     lanes = "".join(view.line(lane.left_edge + lane.right_edge[::-1]) + "Z" for lane in rules.lanes)
-    if not rules.box:
-        return Markup()
     # The box follows the traffic, so it may not meet the lanes. A wedge from each one fills the chinks.
     middle = np.mean(rules.box, axis=0)
     ends = [(lane.left_edge[-lane.inbound], lane.right_edge[-lane.inbound]) for lane in rules.lanes]
@@ -130,7 +128,7 @@ def _numerals(view: View, rules: Rules) -> Markup:
 
 def _names(view: View, rules: Rules) -> Markup:
     """Each arm's name, moved along the arm until it is inside the drawing, and clear of the others."""
-    middle = view.project(rules.box or [arm.position for arm in rules.arms]).mean(axis=0)
+    middle = view.project(rules.box).mean(axis=0)
     low, high = np.array((90, 24)), np.array((WIDTH - 90, view.height - 24))
     colours, names, taken = arm_colours(rules), [], list[Floats]()
     for arm in rules.arms:

@@ -49,7 +49,7 @@ def choose_view(tracks: Tracks | None, rules: Rules | None) -> View:
     if picture := (tracks.picture if tracks is not None else None) or (rules and rules.picture):
         scale = WIDTH / picture[0]
         return View((0, 0), (scale, scale), picture[1] * scale)
-    if rules and rules.box and rules.lanes:
+    if rules and rules.lanes:
         box = np.array(rules.box)
         reach = np.ptp(box, axis=0).max() * BOXES_ACROSS / 2
         lanes = np.concatenate([lane.centre for lane in rules.lanes])

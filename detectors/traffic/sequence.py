@@ -184,7 +184,9 @@ class SequenceLevel:
         """Enough were seen in the lane to say that few of them go this way, or the engineer says so."""
         rules, route = self._rules, route_name(entry, exit)
         from_lane = sum(self._routes[name].vehicles for name in self._routes_from[entry])
-        return self._ruling(entry, exit) is False or is_rare(rules.rare_routes.get(route, 0), from_lane)
+        took = rules.rare_routes.get(route, 0)
+        rare = took < support(rules.basis.vehicles) and is_rare(took, from_lane)
+        return rare or self._ruling(entry, exit) is False
 
     def _nearest_route(self, entry: str, exit: str) -> Route | None:
         """By edit distance, preferring the same movement and then the same entry."""

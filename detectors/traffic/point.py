@@ -67,10 +67,8 @@ class PointLevel:
             user.atom = zone, heading, False
             found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, False))
             user.held_up_at = user.path[-1][2]
-        # Provisional rules may have a stop line too far back, and with it a red light's queue in the box.
-        in_box = user.passage.entry and not self._rules.basis.provisional
-        least = PATIENCE_IN_BOX if in_box else PATIENCE_ON_APPROACH
-        if station.outbound:
+        least = PATIENCE_IN_BOX if user.passage.entry else PATIENCE_ON_APPROACH
+        if station.outbound and heading != "against":  # or it queues in a lane that is not yet known
             least = PATIENCE_ON_EXIT
         seconds = now.time - user.held_up_at
         if seconds < least / 6 or now.time // TICK % LOOK_AROUND_TICKS:

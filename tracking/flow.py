@@ -8,7 +8,7 @@ from tracking.boxes import Flags
 from tracking.frames import Frame, Image
 from tracking.tracks import Floats
 
-SIDE = 5
+SIDE = 4
 SPREAD = 0.7
 """The share of a box's width and height that its points span. Its corners show the road."""
 WINDOW = 7
@@ -55,7 +55,7 @@ def follow(before: Frame, after: Frame, boxes: Floats, guess: Floats) -> tuple[F
             (start + guess[chosen[0]]).astype(np.float32),
             winSize=(WINDOW, WINDOW),
             maxLevel=LEVELS,
-            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05),
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         )
         moved[chosen], good[chosen] = there / scale, found.ravel()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.tracking.scenes import Sees, box, driving, film, follow, paths, render, speed, ticks
-from tracking.detection import detr
+from tracking.detection.search import FAST_INTERVAL, INTERVAL
 from tracking.follower import Follower
 from tracking.frames import Frame
 from tracking.tracks import concatenate
@@ -24,7 +24,7 @@ def test_flow_keeps_a_weaving_car_within_two_pixels_between_key_frames():
     assert len(detector.looks) <= 10 and len(path) >= 50
 
 
-@pytest.mark.parametrize("interval", [detr.INTERVAL, detr.FAST_INTERVAL])
+@pytest.mark.parametrize("interval", [INTERVAL, FAST_INTERVAL])
 @pytest.mark.parametrize("enters", np.arange(1.0, 1.9, 0.12).round(2))
 @pytest.mark.parametrize("busy", [False, True])
 def test_a_car_that_crosses_in_a_second_and_a_half_is_one_track_from_edge_to_edge(interval, enters, busy):
@@ -38,7 +38,7 @@ def test_a_car_that_crosses_in_a_second_and_a_half_is_one_track_from_edge_to_edg
     assert speed(path) == pytest.approx(368 / 1.5, rel=0.1)
 
 
-@pytest.mark.parametrize("interval", [0.15, detr.INTERVAL, detr.FAST_INTERVAL])
+@pytest.mark.parametrize("interval", [0.15, INTERVAL, FAST_INTERVAL])
 @pytest.mark.parametrize("fps", [7, 10, 15, 25, 30])
 def test_batches_are_consecutive_short_and_less_than_a_second_behind(interval, fps):
     follower, batches = Follower(Sees(driving, interval)), []

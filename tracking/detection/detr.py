@@ -17,16 +17,15 @@ from tracking.boxes import Detections, from_centres
 from tracking.detection import detr_graph
 from tracking.detection.coco import road_users
 from tracking.detection.runtime import Network, openvino
-from tracking.detection.search import NetworkDetector
+from tracking.detection.search import FAST_INTERVAL, INTERVAL, NetworkDetector
 from tracking.errors import InputError
 from tracking.frames import Image
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 REPOSITORY, WEIGHTS = "facebook/detr-resnet-50", "model.safetensors"
-PIXELS, INTERVAL = 512 * 640, 0.72
-FAST_PIXELS, FAST_INTERVAL = 448 * 576, 0.84
-MOST_ZOOM = 1.6
+PIXELS, FAST_PIXELS = 512 * 640, 448 * 576
+MOST_ZOOM = 1.55
 """A small picture is enlarged, since DETR misses small things, but beyond this it gains nothing."""
 WEAKEST, STRONG = 0.2, 0.85
 

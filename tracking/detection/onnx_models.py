@@ -14,11 +14,10 @@ from tracking.boxes import Detections, from_centres
 from tracking.detection import detr
 from tracking.detection.coco import road_users
 from tracking.detection.runtime import CUDA, Inference, Network, cuda_network, openvino
-from tracking.detection.search import NetworkDetector
+from tracking.detection.search import FAST_INTERVAL, INTERVAL, NetworkDetector
 from tracking.errors import InputError
 from tracking.frames import Image
 
-INTERVAL, FAST_INTERVAL = 0.6, 0.84
 USUAL_SIDE = 640
 """For a model that takes pictures of any size."""
 COCO = 80

@@ -18,11 +18,13 @@ from tracking.frames import Frame, Image
 from tracking.tracker import elapsed
 from tracking.tracks import Floats
 
+INTERVAL, FAST_INTERVAL = 0.72, 0.84
+"""Seconds between key frames. With more, a new road user could not be traced back to where it came in."""
 LEAST_SCALE = 0.7
 """A picture that is shrunk more than this gets tiles."""
 MOST_TILES_ACROSS = 3
 TILE_OVERLAP = 0.14
-SMALL = 24
+SMALL = 48
 """The side, in the network's pixels, below which the whole view cannot be relied on."""
 SHORTEST_WAIT, LONGEST_WAIT = 0.9, 8.0
 """Seconds between looks at a tile."""

@@ -68,14 +68,15 @@ class PointLevel:
             found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, False))
             user.held_up_at = user.path[-1][2]
         least = PATIENCE_IN_BOX if user.passage.entry else PATIENCE_ON_APPROACH
-        if station.outbound and heading != "against":  # or it queues in a lane that is not yet known
+        if station.outbound and heading == "along":  # or it queues in a lane that is not yet known
             least = PATIENCE_ON_EXIT
         seconds = now.time - user.held_up_at
         if seconds < least / 6 or now.time // TICK % LOOK_AROUND_TICKS:
             return
         limit = max(least, 2 * self._rules.usual_dwell.get(zone, 0))
         if user.excluded:
-            self._prolong(user, "stopped", seconds / limit)
+            explanation = self._sentences.stopped(user, zone, seconds, limit)
+            self._prolong(user, "stopped", seconds / limit, explanation=explanation)
         elif zone == BEYOND or self._held_up(user, station):
             user.held_up_at = now.time
         elif seconds >= limit * self._patience:
@@ -121,10 +122,11 @@ class PointLevel:
             usual_path=self._rules.centre_of(station.line),
         )
 
-    def _prolong(self, user: RoadUser, kind: str, evidence: float) -> None:
+    def _prolong(self, user: RoadUser, kind: str, evidence: float, **changes: str) -> None:
         anomaly = self._incidents.of(user, "point")
         if anomaly and anomaly.kind == kind and user.now.time - anomaly.end < 5:
-            self._incidents.amend(user, "point", end=user.now.time, score=max(anomaly.score, score(evidence)))
+            highest = max(anomaly.score, score(evidence))
+            self._incidents.amend(user, "point", end=user.now.time, score=highest, **changes)
 
 
 def score(evidence: float) -> float:

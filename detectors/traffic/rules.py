@@ -1,6 +1,7 @@
 """The rules of one junction: the content of `rules.json`. Points are in the source's coordinates."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
@@ -167,7 +168,9 @@ def revise(rules: Rules, site: Site) -> Rules:
 
 
 def encode_rules(rules: Rules) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(rules))
+    """Indented, but with each list of numbers or points on one line."""
+    text = msgspec.json.format(msgspec.json.encode(rules))
+    return re.sub(rb"\[\n[-+.,e\d\s\[\]]*\]", lambda numbers: b"".join(numbers[0].split()), text)
 
 
 def decode_rules(text: bytes) -> Rules:

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -73,6 +74,7 @@ def test_an_anomaly_opens_at_once_and_closes_under_the_same_id(rules):
     assert (last.id, last.detected_at) == (first.id, first.detected_at)
     assert 0 < published - first.detected_at <= 1
     assert last.end > first.end and last.score > first.score
+    assert "for 12 s" in first.explanation and re.search("for 1[89] s", last.explanation)
 
 
 def test_point_anomalies_stay_out_of_sequences_and_those_out_of_transactions(rules):

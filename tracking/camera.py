@@ -24,6 +24,8 @@ BACKLOG_SECONDS = 1.0
 MOST_WAITING_FRAMES = 64
 CLOCK_TOLERANCE = 2.0
 """Seconds by which a camera's timestamps may stray from this machine's clock before they are set right."""
+SLEW = 0.002
+"""The share by which a camera's clock is slowed while it is ahead, since time must not step back."""
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +81,10 @@ class Camera:
 
     def read(self, timeout: float) -> Frame | None:
         with self._arrival:
-            return self._waiting.popleft() if self._arrival.wait_for(lambda: self._waiting, timeout) else None
+            if not self._arrival.wait_for(lambda: self._waiting, timeout):
+                return None
+            self._arrival.notify_all()
+            return self._waiting.popleft()
 
     def _run(self) -> None:
         pause = FIRST_RETRY_SECONDS
@@ -118,7 +123,7 @@ class Camera:
         with self._connect() as container:
             if not container.streams.video:
                 raise InputError("it sends no video")
-            clock, shift, last_picture = StreamClock(container), None, time.monotonic()
+            clock, previous, last_picture = StreamClock(container), None, time.monotonic()
             for decoded in decode(container):
                 if self._closed.is_set():
                     return
@@ -128,11 +133,20 @@ class Camera:
                     self.drops += 1
                     continue
                 check_size(decoded.width, decoded.height, "it")
-                last_picture, stream_time = time.monotonic(), clock.read(decoded)
-                if shift is None or self.now() - (stream_time + shift) > CLOCK_TOLERANCE:
-                    shift = self.now() - stream_time
-                self._offer(Frame(stream_time + shift, decoded))
+                stream_time = clock.read(decoded)
+                stamp = self.now() if previous is None else self._after(stream_time - previous)
+                previous = stream_time
+                self._offer(Frame(stamp, decoded))
+                last_picture = time.monotonic()
         raise InputError("the stream ended")
+
+    def _after(self, seconds: float) -> float:
+        """The Unix time of a frame that, by the camera's clock, follows the last one by `seconds`."""
+        stamp = (self.last_frame_time or 0) + seconds
+        ahead = stamp - self.now()
+        if abs(ahead) <= CLOCK_TOLERANCE:
+            return stamp
+        return self.now() if ahead < 0 or seconds > CLOCK_TOLERANCE else stamp - SLEW * seconds
 
     def _connect(self) -> InputContainer:
         options = {"rtsp_transport": "tcp", "analyzeduration": "500000", **DECODER_OPTIONS}
@@ -148,15 +162,18 @@ class Camera:
         self.problem = None
         frame.time = max(frame.time, (self.last_frame_time or 0) + 0.001)
         with self._arrival:
-            self._waiting.append(frame)
-            self.frames, self.last_frame_time = self.frames + 1, frame.time
-            while (
-                frame.time - self._waiting[0].time > BACKLOG_SECONDS
-                or len(self._waiting) > MOST_WAITING_FRAMES
-            ):
+            # HLS comes in bursts. Frames that are early wait for room, where late ones push out the oldest.
+            self._arrival.wait_for(lambda: self._has_room(frame), frame.time - self.now())
+            while not self._has_room(frame):
                 self._waiting.popleft()
                 self.drops += 1
-            self._arrival.notify()
+            self._waiting.append(frame)
+            self.frames, self.last_frame_time = self.frames + 1, frame.time
+            self._arrival.notify_all()
+
+    def _has_room(self, frame: Frame) -> bool:
+        oldest = self._waiting[0] if self._waiting else frame
+        return frame.time - oldest.time <= BACKLOG_SECONDS and len(self._waiting) < MOST_WAITING_FRAMES
 
     def _report(self, problem: str) -> None:
         if self._closed.is_set():

@@ -85,6 +85,18 @@ def test_damaged_frames_are_counted_and_the_rest_come(packets):
         assert 50 < camera.frames < 150 and camera.drops and not camera.reconnections
 
 
+def test_a_burst_loses_no_frame_and_a_leap_of_the_cameras_clock_is_ignored(clip, packets, tmp_path):
+    ffmpeg("-i", clip, "-c", "copy", "-output_ts_offset", 3600, tmp_path / "later.ts")
+    with http_camera(packets + (tmp_path / "later.ts").read_bytes()) as url, opened(url, 30) as camera:
+        times = []
+        for _ in range(280):
+            times.append(camera.read(30).time)
+            time.sleep(0.003)  # slower than decoding
+        assert camera.drops < 5
+    assert times[-1] - times[0] < 60
+    assert np.median(np.diff(times)) == pytest.approx(0.04, abs=0.001)
+
+
 def test_a_slow_detector_drops_frames_and_the_delay_stays_bounded(clip):
     class Slow(Sees):
         def look(self, frame, activity, tracked):

@@ -1,4 +1,4 @@
-"""A worker's CPU time against a bare Faust agent's, and its delay at 100 live junctions. About 5 minutes."""
+"""A worker's CPU time against a bare Faust agent's, and its delay at 100 live junctions. About 4 minutes."""
 
 import json
 import signal

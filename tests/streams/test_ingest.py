@@ -80,7 +80,7 @@ def test_a_server_that_sends_nothing_shows_in_health_and_does_not_hold_up_a_stop
         url = f"rtsp://admin:hunter2@127.0.0.1:{silent.getsockname()[1]}/stream"
         ingest = deployment.start("ingest", url, "--camera", "gate", "--detector", "motion")
         wait_for(lambda: ingest.metric("oddlane_reconnections_total", source="gate"))
-        assert ingest.troubles()["camera gate"].startswith("offline: ")
+        assert ingest.troubles()["camera gate"] == "offline: no answer in time"
         assert ingest.stop() == 0
     assert {batch["fault"] for batch in deployment.read(Topic.TRACKS)} == {"offline"}
     assert "hunter2" not in ingest.log

@@ -3,7 +3,7 @@
 from detectors.traffic.events import AtomicEvent, Findings, Heading
 from detectors.traffic.incidents import Incidents
 from detectors.traffic.names import BOX
-from detectors.traffic.road_users import Oddity, RoadUser, Roster
+from detectors.traffic.road_users import VULNERABLE, Oddity, RoadUser, Roster
 from detectors.traffic.rules import Rules
 from detectors.traffic.sampling import TICK
 from detectors.traffic.sentences import Sentences
@@ -87,7 +87,7 @@ class PointLevel:
 
     def release(self, user: RoadUser, station: Station) -> None:
         """Note the lanes whose last vehicle left slowly: a queue may begin just out of view."""
-        if station.outbound and station.remaining < QUEUE_GAP:
+        if station.outbound and station.remaining < QUEUE_GAP and user.now.kind not in VULNERABLE:
             if station.zone in self._slow_exits:
                 self._slow_exits.remove(station.zone)
             if user.speed < 0.55 * station.usual_speed and not user.excluded:
@@ -102,8 +102,10 @@ class PointLevel:
         for other in self._roster.users.values():
             dx, dy = other.now.x - user.now.x, other.now.y - user.now.y
             if 0 < dx * x + dy * y < QUEUE_GAP and other.speed < 4:
-                reach = 2.2 if in_lane and other.now.kind != "pedestrian" else 6
-                if abs(dx * y - dy * x) < reach:
+                crossing = (
+                    other.now.kind == "pedestrian" and abs(other.heading_x * x + other.heading_y * y) < 0.7
+                )
+                if abs(dx * y - dy * x) < (2.2 if in_lane and not crossing else 6):
                     return True
         return False
 

@@ -148,6 +148,14 @@ def test_a_vehicle_seen_for_only_a_part_of_the_box_counts_once_if_its_way_is_pla
     assert movements(score(observe([trip.during(25, 99)]), rules)) == [None]
 
 
+def test_a_pedestrian_who_crosses_holds_a_car_up_and_one_on_the_pavement_does_not(rules):
+    waiting = drive("west 2>east 2", 20).pausing(24, 17)
+    crossing = along([33 - 12j, 33 + 6j], 25, 1.2, "pedestrian")
+    passing = along([25 - 9j, 45 - 9j], 25, 1.2, "pedestrian")
+    assert culprits(score(observe([waiting, crossing]), rules)) == []
+    assert culprits(score(observe([waiting, passing]), rules)) == [("0", "stopped")]
+
+
 def test_a_queue_on_an_exit_is_not_a_row_of_stalls(rules):
     queue = [drive("west 2>east 2", 20 + 2 * i).pausing(26 + 1.3 * i, 40) for i in range(4)]
     assert culprits(score(observe(queue), rules)) == [("0", "stopped")]

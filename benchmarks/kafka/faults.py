@@ -1,4 +1,4 @@
-"""The check hour through Kafka, with a fault in mid-run, against `oddlane replay`. About 12 minutes."""
+"""The check hour through Kafka, with a fault in mid-run, against `oddlane replay`. About 8 minutes."""
 
 import json
 import random

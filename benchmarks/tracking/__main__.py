@@ -1,9 +1,11 @@
+import os
 import tempfile
 from pathlib import Path
 
 import click
 
 from benchmarks.tracking import capacity, clips, crossing, detections, mosaic
+from tracking.detection import runtime
 
 PARTS = {
     "clips": clips.main,
@@ -21,8 +23,12 @@ PARTS = {
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-def main(parts):
+@click.option("--avx2", is_flag=True, help="Run networks as a CPU without bf16, VNNI or AVX-512 would.")
+def main(parts, avx2):
     """Run the given parts, or all of them, on the data in ../shared."""
+    if avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        runtime.CPU_SETTINGS["INFERENCE_PRECISION_HINT"] = "f32"
     with tempfile.TemporaryDirectory() as folder:
         for part in parts or PARTS:
             PARTS[part](Path(folder))

@@ -39,9 +39,20 @@ def test_motchallenge_output_has_a_row_for_every_frame_counted_from_one(clip):
     assert abs(errors.mean()) < 1  # a frame's travel is 2.4
 
 
-def test_detections_are_tracked(tmp_path):
-    lines = [f"{n},-1,{10 + 5 * n},20,40,30,0.9,-1,-1,-1\r\n" for n in range(30, 0, -1) if n != 12]
-    (tmp_path / "det.txt").write_text("".join(lines))
+@pytest.mark.parametrize(
+    ("first_line", "separator", "ending"),
+    [
+        ("", ",", ",0.9,-1,-1,-1\n"),
+        ("\ufeff", ", ", ", 0.9\r\n\r\n"),
+        ("", " ", " -1 -1 -1 -1\n"),
+        ("", ";", ";0,9\n"),
+        ("frame,id,bb_left,bb_top,bb_width,bb_height,conf\n", ",", ",0.9\n"),
+    ],
+)
+def test_detections_are_tracked_however_they_were_saved(tmp_path, first_line, separator, ending):
+    rows = [(n, -1, 10 + 5 * n, 20, 40, 30) for n in range(30, 0, -1) if n != 12]
+    lines = [separator.join(map(str, row)) + ending for row in rows]
+    (tmp_path / "det.txt").write_bytes((first_line + "".join(lines)).encode())
     track("--detections", "det.txt", "--fps", 10, "--out", "tracks.txt")
     expected = [(n, 1, 10 + 5 * n, 20, 40, 30) for n in range(1, 31)]
     np.testing.assert_allclose(np.loadtxt("tracks.txt", delimiter=",")[:, :6], expected, atol=0.5)

@@ -22,6 +22,8 @@ from openvino import opset13 as ops  # noqa: E402
 __all__ = ["CUDA", "Inference", "Network", "cuda_network", "openvino", "ops"]
 
 CUDA, CUDA_PROVIDER = "CUDA", "CUDAExecutionProvider"
+# Pinned threads of several processes would all crowd onto the first cores.
+CPU_SETTINGS: dict[str, Any] = {"ENABLE_CPU_PINNING": False}
 Inference = Callable[..., tuple[np.ndarray, ...]]
 """From a network's inputs to its outputs."""
 
@@ -33,8 +35,7 @@ class Network:
         core, device = openvino.Core(), device.upper()
         settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY"}
         if device == "CPU":
-            # Pinned threads of several processes would all crowd onto the first cores.
-            settings |= {"INFERENCE_NUM_THREADS": threads or 0, "ENABLE_CPU_PINNING": False}
+            settings |= CPU_SETTINGS | {"INFERENCE_NUM_THREADS": threads or 0}
         elif device == CUDA:
             raise InputError("--device CUDA runs ONNX files only; give one with --detector")
         elif not any(name == device or name.startswith(f"{device}.") for name in core.available_devices):

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import click
-
 from detectors.traffic.events import Findings
 from detectors.traffic.rules import Rules, encode_rules, revise
 from detectors.traffic.site import Site
@@ -28,8 +26,8 @@ def replay_into(
     videos: Sequence[Path] = (),
     annotate: bool = False,
     fps: float | None = None,
-) -> Findings:
-    """Without `rules`, they are mined from the same tracks."""
+) -> tuple[Findings, str]:
+    """The findings and their summary. Without `rules`, they are mined from the same tracks."""
     tracks, note = concatenate(batches), None
     if rules is None:
         from detectors.traffic.mining import mine  # slow to import, and not needed with rules at hand
@@ -42,7 +40,6 @@ def replay_into(
         rules = revise(rules, site)
     if rules:
         note = caveats(rules)
-        click.echo(describe_rules(rules))
         (folder / "rules.json").write_bytes(encode_rules(rules))
 
     pieces = (piece for batch in batches for piece in batch.batches(BATCH_SECONDS))
@@ -54,6 +51,5 @@ def replay_into(
         write_tracks(batches, folder / "tracks.csv")
     footage: dict[str, Any] = {"videos": videos, "annotate": annotate, "fps": fps}
     write_report(folder, source=source, tracks=tracks, rules=rules, findings=found, note=note, **footage)
-    for line in [*(describe_findings(found, rules) if rules else []), *filter(None, [note])]:
-        click.echo(line)
-    return found
+    lines = [describe_rules(rules), *describe_findings(found, rules)] if rules else []
+    return found, "\n".join(filter(None, [*lines, note]))

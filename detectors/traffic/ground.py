@@ -15,13 +15,28 @@ from tracking.tracks import Floats
 
 FREE_SPEED = 13.0  # m/s that unhindered urban traffic is taken to drive, until lanes give a better scale
 FREE_QUANTILE = 0.9
+REACH = 400.0  # metres from the origin; towards the horizon, a pixel grows without bound
+LONGEST_STRIDE = 5.0  # seconds
 
 
 def calibrated_ground(calibration: Calibration) -> Floats:
-    """The homography through the four pairs, by way of the projective basis that each four points span."""
-    return _from_basis(np.array(calibration.metres)) @ np.linalg.inv(
-        _from_basis(np.array(calibration.source))
-    )
+    """The homography through the four pairs, by way of the projective basis that each four points span.
+
+    Its origin is among them, wherever the survey's is.
+    """
+    metres = np.array(calibration.metres) - np.mean(calibration.metres, axis=0)
+    return _from_basis(metres) @ np.linalg.inv(_from_basis(np.array(calibration.source)))
+
+
+def on_ground(samples: Samples, ground: Floats) -> tuple[Samples, Floats]:
+    """The samples that are within reach and on this side of the horizon, and where they stand."""
+    in_front = samples.xy[:, 0] * ground[2, 0] + samples.xy[:, 1] * ground[2, 1] + ground[2, 2] > 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        xy = transform(ground, samples.xy)
+    kept = in_front & (lengths(xy) < REACH)
+    if kept.all():
+        return samples, xy
+    return Samples(samples.tick[kept], samples.track[kept], samples.time[kept], samples.xy[kept]), xy[kept]
 
 
 def _from_basis(points: Floats) -> Floats:
@@ -101,12 +116,14 @@ def _strides(samples: Samples, most: int = 6000) -> tuple[Floats, Floats, Floats
     order = np.argsort(samples.track, kind="stable")
     track, time, xy = samples.track[order], samples.time[order], samples.xy[order]
     seconds = time[2:] - time[:-2]
-    first = np.flatnonzero((track[2:] == track[:-2]) & (seconds < 5))
+    first = np.flatnonzero((track[2:] == track[:-2]) & (seconds < LONGEST_STRIDE))
     speed = lengths(xy[first + 2] - xy[first]) / seconds[first]
     if not speed.any():
         return xy[:0], xy[:0], time[:0]
     fastest = np.zeros(track.max() + 1)
     np.maximum.at(fastest, track[first], speed)
     moving = (speed > 0.25 * fastest[track[first]]) & (speed > 0.05 * np.percentile(fastest[fastest > 0], 75))
+    away = lengths(xy - np.median(xy[first[moving]], axis=0))
+    moving &= np.maximum(away[first], away[first + 2]) <= 10 * np.percentile(away[first[moving]], 90)
     first = first[moving][:: 1 + moving.sum() // most]
     return xy[first], xy[first + 2], seconds[first]

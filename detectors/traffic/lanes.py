@@ -29,13 +29,15 @@ class FoundLane:
 
 def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None) -> list[FoundLane]:
     """`stops` holds, for each path, the places where it stood."""
-    lanes = []
-    for side in sides:
+    lanes: list[FoundLane] = []
+    for side in sorted(sides, key=lambda side: not side.inbound):
         conflict = first_conflict(side, sides)
         edge = box_edge(side, conflict, drawn_box)
         queues = {i: stops[i] for i in side.paths} if side.inbound and not drawn_box else {}
         latest = side.axis.length if conflict is None else conflict
         edge = _stop_line(side.axis, list(queues.values()), edge - 20, latest) or edge
+        if not side.inbound:
+            edge = _beyond_stop_lines(side, edge, lanes)
 
         stretches, offsets = _up_to(side, edge)
         fewest = max(2, round(0.7 * support(len(stops))))
@@ -51,6 +53,13 @@ def find_lanes(sides: list[Side], stops: list[Floats], drawn_box: Outline | None
                 FoundLane(side, left, members, middle_line(some, Line(guess.between(0, max(end, 2)))))
             )
     return [lane for lane in lanes if not any(_runs_against(lane, other) for other in lanes)]
+
+
+def _beyond_stop_lines(side: Side, edge: float, lanes: list[FoundLane]) -> float:
+    """Where only one road is in view, its exit must not reach back into the queue at its stop line."""
+    feeders = [lane for lane in lanes if lane.side.inbound and not side.paths.keys().isdisjoint(lane.members)]
+    along, left = side.axis.project(np.array([lane.centre.points[-1] for lane in feeders]).reshape(-1, 2))
+    return max(2.0, float(np.min(along[abs(left) < HALF_ROAD] - 3, initial=edge)))
 
 
 def _lane_centres(offsets: Floats, movements: Integers, fewest: int) -> Floats:

@@ -123,7 +123,8 @@ class Layout:
         by_movement = defaultdict(list)
         for (entry, first), (exit, last) in product(self._named.items(), repeat=2):
             members = sorted(set(first.members) & set(last.members))
-            if first.side.inbound and not last.side.inbound and len(members) >= 2:
+            apart = lengths(first.centre.points[-1] - last.centre.points[-1]) > 0.5
+            if first.side.inbound and not last.side.inbound and len(members) >= 2 and apart:
                 by_movement[movement_name(entry, exit)].append(self._way(entry, exit, members))
         return [self._route(way) for ways in by_movement.values() for way in self._without_splinters(ways)]
 

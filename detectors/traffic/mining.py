@@ -98,10 +98,17 @@ def _with_histogram(rules: Rules, found: Findings) -> Rules:
             usual_atoms[zone].append(kind)
 
     kinds = Counter(anomaly.kind for anomaly in rare)
-    too_common = {kind for kind, count in kinds.items() if count > max(3, TOO_COMMON * vehicles)}
-    unjudged = sorted(too_common | ({"off_road"} if vehicles < ROAD_KNOWN_VEHICLES else set()))
+    unjudged = {kind for kind, count in kinds.items() if count > max(3, TOO_COMMON * vehicles)}
+    if vehicles < ROAD_KNOWN_VEHICLES:
+        unjudged.add("off_road")
+    if len(rules.arms) <= 2:  # a plain road, on which lanes may be changed
+        unjudged.add("lane_change_in_box")
     levels = Counter(anomaly.level for anomaly in rare if anomaly.kind not in unjudged)
     rates = {level: round(levels[level] / vehicles, 4) for level in ("point", "sequence", "cooccurrence")}
     return replace(
-        rules, usual_atoms=dict(usual_atoms), usual_dwell=usual_dwell, unjudged=unjudged, offence_rates=rates
+        rules,
+        usual_atoms=dict(usual_atoms),
+        usual_dwell=usual_dwell,
+        unjudged=sorted(unjudged),
+        offence_rates=rates,
     )

@@ -2,10 +2,9 @@
 
 from detectors.traffic.events import AtomicEvent, Findings, Heading
 from detectors.traffic.incidents import Incidents
-from detectors.traffic.names import BOX
+from detectors.traffic.names import BOX, is_outbound
 from detectors.traffic.road_users import VULNERABLE, Oddity, RoadUser, Roster
 from detectors.traffic.rules import Rules
-from detectors.traffic.sampling import TICK
 from detectors.traffic.sentences import Sentences
 from detectors.traffic.zones import BESIDE, BEYOND, Station
 
@@ -14,7 +13,7 @@ CONVINCING_SAMPLES = 3  # a tracker that swaps two vehicles makes one or two wil
 TOO_FAST = 1.45  # times the speed that 97% stay under
 # Seconds that a vehicle may stand with nothing ahead of it, where no longer stops are usual.
 PATIENCE_ON_EXIT, PATIENCE_IN_BOX, PATIENCE_ON_APPROACH = 12.0, 60.0, 240.0
-LOOK_AROUND_TICKS = 2  # a look for what holds a vehicle up costs more than the rest of its tick
+LOOK_AROUND_EVERY = 0.75  # seconds; a look for what holds a vehicle up costs more than the rest of its tick
 QUEUE_GAP = 16.0  # metres, from the middle of a car to the middle of the lorry ahead
 
 
@@ -23,6 +22,7 @@ class PointLevel:
         self._slow_exits = slow_exits
         self._rules, self._roster, self._incidents = rules, roster, incidents
         self._sentences = Sentences(rules)
+        self._drawn = {zone.name for zone in rules.site.zones}
         self._patience = rules.site.patience
         self._too_fast = 1 + (TOO_FAST - 1) * self._patience
 
@@ -37,7 +37,7 @@ class PointLevel:
             user.atom = zone, heading, True
             found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, True))
 
-        if now.area and now.area.startswith(BESIDE):
+        if now.area and now.area.startswith(BESIDE) and now.area not in self._drawn:
             kind = "off_road"
         elif heading == "against" and now.offset < 1.3 and zone != BEYOND:
             kind = "wrong_way"
@@ -68,16 +68,18 @@ class PointLevel:
             found.atomic_events.append(AtomicEvent(now.track_id, now.time, zone, heading, False))
             user.held_up_at = user.path[-1][2]
         least = PATIENCE_IN_BOX if user.passage.entry else PATIENCE_ON_APPROACH
-        if station.outbound and heading == "along":  # or it queues in a lane that is not yet known
+        on_exit = station.outbound if now.area else is_outbound(zone)
+        if on_exit and heading == "along":  # or it queues in a lane that is not yet known
             least = PATIENCE_ON_EXIT
         seconds = now.time - user.held_up_at
-        if seconds < least / 6 or now.time // TICK % LOOK_AROUND_TICKS:
+        if seconds < least / 6 or now.time - user.looked_at < LOOK_AROUND_EVERY:
             return
+        user.looked_at = now.time
         limit = max(least, 2 * self._rules.usual_dwell.get(zone, 0))
         if user.excluded:
             explanation = self._sentences.stopped(user, zone, seconds, limit)
             self._prolong(user, "stopped", seconds / limit, explanation=explanation)
-        elif zone == BEYOND or self._held_up(user, station):
+        elif zone == BEYOND or not user.travels or self._held_up(user, station):
             user.held_up_at = now.time
         elif seconds >= limit * self._patience:
             explanation = self._sentences.stopped(user, zone, seconds, limit)
@@ -102,9 +104,8 @@ class PointLevel:
         for other in self._roster.users.values():
             dx, dy = other.now.x - user.now.x, other.now.y - user.now.y
             if 0 < dx * x + dy * y < QUEUE_GAP and other.speed < 4:
-                crossing = (
-                    other.now.kind == "pedestrian" and abs(other.heading_x * x + other.heading_y * y) < 0.7
-                )
+                alongside = abs(other.heading_x * x + other.heading_y * y) > 0.7
+                crossing = other.now.kind == "pedestrian" and not alongside
                 if abs(dx * y - dy * x) < (2.2 if in_lane and not crossing else 6):
                     return True
         return False

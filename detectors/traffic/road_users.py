@@ -1,7 +1,7 @@
 """Tracks to road users: follow each one's motion, and join the pieces of a track that broke."""
 
 from collections.abc import Iterable
-from math import hypot
+from math import hypot, inf
 
 import numpy as np
 from msgspec import Struct, field
@@ -87,6 +87,7 @@ class RoadUser(Struct):
     atom: tuple[str, Heading, bool] | None = None
     oddity: Oddity | None = None
     held_up_at: float = 0.0
+    looked_at: float = -inf
     excluded: bool = False
     """It made a point anomaly, so the higher levels leave it out."""
     passage: Passage = field(default_factory=Passage)
@@ -125,7 +126,8 @@ class RoadUser(Struct):
     @property
     def travels(self) -> bool:
         """False for what is parked, or is no road user at all."""
-        return len(self.path) > 2 and self.odometer > 4 * STEP
+        x0, y0, _ = self.path[0]
+        return any(hypot(x - x0, y - y0) > 4 * STEP for x, y, _ in self.path[:1:-1])
 
     @property
     def velocity(self) -> tuple[float, float]:

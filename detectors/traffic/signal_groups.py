@@ -34,9 +34,9 @@ def signal_groups(activity: Activity) -> list[set[str]]:
     groups = _join(sorted(itemsets, key=lambda items: (len(items) == 1, -itemsets[items])), rivals)
 
     # A protected turn has a green of its own besides the one that it shares.
-    members = np.array([np.isin(movements, list(group)) for group in groups]).reshape(-1, len(movements))
+    members = np.array([np.isin(movements, list(group)) for group in groups])
     straight_waits = waits & (activity.straight @ belongs)
-    while len(groups) < MOST_PHASES:
+    while 0 < len(groups) < MOST_PHASES:
         unexplained = entries * ~((straight_waits @ members.T == 0) @ members)
         if not (often := unexplained.sum(axis=0) > 4 + SELDOM * entries.sum(axis=0)).any():
             break

@@ -8,7 +8,7 @@ import numpy as np
 
 from detectors.traffic.flows import PATH_SPACING, find_sides
 from detectors.traffic.geometry import lengths, resample, transform
-from detectors.traffic.ground import calibrated_ground, estimate_ground, straighten
+from detectors.traffic.ground import calibrated_ground, estimate_ground, on_ground, straighten
 from detectors.traffic.lanes import LANE_WIDTH, FoundLane, find_lanes, neighbouring_points
 from detectors.traffic.layout import Layout, box_outline
 from detectors.traffic.road_users import VULNERABLE, RoadUser, Roster, Sample
@@ -17,8 +17,10 @@ from detectors.traffic.sampling import TICK, Samples, sample
 from detectors.traffic.site import Site
 from detectors.traffic.support import MINIMUM_VEHICLES, SETTLED_VEHICLES, TooFewVehicles
 from detectors.traffic.trails import mine_trails
+from tracking.errors import InputError
 from tracking.tracks import Floats, Tracks
 
+LONGEST_INTERVAL = 2.1  # seconds
 MAGNIFIED = 1.25
 MOST_PATHS = 2500  # the cost of finding the sides grows with their square
 
@@ -33,6 +35,8 @@ def count_vehicles(tracks: Tracks) -> int:
 def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
     samples = sample(tracks, site.masks)
     ground = calibrated_ground(site.calibration) if site.calibration else estimate_ground(samples)
+    if (interval := _interval(samples)) > LONGEST_INTERVAL:
+        raise InputError(f"a track has a position every {interval:.1f} s; at least one every 2 s is needed")
     if ground is None:
         raise TooFewVehicles(0)
     users = _follow(tracks, samples, ground)
@@ -79,12 +83,18 @@ def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
     )
 
 
+def _interval(samples: Samples) -> float:
+    """The usual time between a track's samples."""
+    order = np.argsort(samples.track, kind="stable")
+    gaps = np.diff(samples.time[order])[np.diff(samples.track[order]) == 0]
+    return float(np.median(gaps)) if len(gaps) else 0.0
+
+
 def _follow(tracks: Tracks, samples: Samples, ground: Floats) -> list[RoadUser]:
     """Every road user that travels, with its broken tracks joined."""
     roster, users = Roster(), []
-    rows = zip(
-        samples.track.tolist(), samples.time.tolist(), *transform(ground, samples.xy).T.tolist(), strict=True
-    )
+    samples, xy = on_ground(samples, ground)
+    rows = zip(samples.track.tolist(), samples.time.tolist(), *xy.T.tolist(), strict=True)
     points = (Sample(tracks.ids[track], tracks.classes[track], *rest) for track, *rest in rows)
     for tick, together in groupby(zip(samples.tick.tolist(), points, strict=True), itemgetter(0)):
         users += roster.expire(tick * TICK)

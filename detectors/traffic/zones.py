@@ -7,6 +7,7 @@ from msgspec import Struct
 from scipy.spatial import KDTree
 
 from detectors.traffic.geometry import Line, cross, dot, inside, transform, travelled
+from detectors.traffic.ground import on_ground
 from detectors.traffic.lanes import LANE_WIDTH
 from detectors.traffic.names import BOX
 from detectors.traffic.road_users import Sample
@@ -93,9 +94,7 @@ class ZoneMap:
 
     def locate(self, tracks: Tracks) -> tuple[Integers, list[Sample]]:
         """The samples of whole ticks, and the tick of each."""
-        samples = sample(tracks, self._site.masks)
-        xy = transform(self.ground, samples.xy)
-        xy = np.fmax(np.fmin(xy, 1e6), -1e6)  # at a camera's horizon there is no ground
+        samples, xy = on_ground(sample(tracks, self._site.masks), self.ground)
         distance, station = self._tree.query(xy)
         away, direction = xy - self._points[station], self._directions[station]
         offset = abs(cross(direction, away))

@@ -46,7 +46,7 @@ def replay(
         site = read_site(site_file) if site_file else None
         batches = read_inputs(inputs, **reading)
         source = source or inputs[0].resolve().name.partition(".")[0]
-        replay_into(
+        _, summary = replay_into(
             draft, source, batches, rules, site=site, videos=videos, annotate=annotate, fps=reading["fps"]
         )
-    click.echo(f"Report: {out / 'report.html'}")
+    click.echo(f"{summary}\nReport: {out / 'report.html'}")

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from detectors.anomaly import last_revisions
 from detectors.traffic.mining import mine
 from oddlane.demo.traffic import LEARNING_SECONDS, VIDEO_SECONDS
 from oddlane.demo.video import learning_tracks, render_video
@@ -23,8 +22,9 @@ def show_junction(folder: Path) -> None:
 
     _step(3, "Detecting, tracking and scoring that video")
     batches = read_inputs([video], columns=None, fps=None, detector="motion")
-    found = replay_into(folder, "demo", batches, rules, videos=[video])
-    for anomaly in last_revisions(found.anomalies):
+    found, summary = replay_into(folder, "demo", batches, rules, videos=[video])
+    click.echo(summary)
+    for anomaly in found.anomalies:
         click.echo(f"At {int(anomaly.start)} s: {anomaly.explanation}")
 
 

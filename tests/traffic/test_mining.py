@@ -23,6 +23,7 @@ from tests.traffic.crossing import (
     observe,
     score,
 )
+from tracking.errors import InputError
 
 VIEWS = {
     "feet, far from the origin": [[3.28, 0, 6e6], [0, 3.28, 2e6], [0, 0, 1]],
@@ -147,6 +148,35 @@ def test_speeds_are_in_km_h_only_with_a_calibration(learning, rules):
     calibrated = mine(seen_as(view, learning), site)
     assert "at 79 km/h" in sentences(seen_as(view, eventful()), calibrated)["too_fast"]
     assert not any("km/h" in sentence for sentence in sentences(eventful(), rules).values())
+
+
+def test_a_calibration_may_be_in_survey_coordinates(learning):
+    corners = [(-10, -10), (10, -10), (10, 10), (-10, 10)]
+    site = Site(calibration=Calibration(corners, [(500_000 + x, 5_400_000 + y) for x, y in corners]))
+    assert culprits(score(eventful(), mine(learning, site))) == sorted((kind, kind) for kind in OFFENCES)
+
+
+def test_false_tracks_at_the_horizon_are_left_out():
+    view, corners = np.array(VIEWS["from a pole"]), [(-10, -10), (10, -10), (10, 10), (-10, 10)]
+    ghosts = [along([500j, 1e6j, -1e5j], 40 * i, speed=1e5) for i in range(6)]
+    tracks = seen_as(view, observe(lawful_traffic(6) + ghosts))
+    rules = mine(tracks, Site(calibration=Calibration(transform(view, corners).tolist(), corners)))
+    assert (rules.basis.vehicles, len(rules.lanes)) == (144, 16)
+    assert len(score(tracks, rules).journeys) == 144
+
+
+def test_a_view_of_one_approach_takes_no_queue_for_stalls(learning):
+    seen = (learning.xy[:, 1] < -6) & (learning.xy[:, 0] > 0)
+    tracks = replace(learning, track=learning.track[seen], time=learning.time[seen], xy=learning.xy[seen])
+    rules = mine(tracks)
+    assert score(tracks, rules).anomalies == [] and not rules.usual_dwell
+
+
+def test_tracks_that_are_too_sparse_are_refused_as_such(learning):
+    seen = learning.time % 3 == 0
+    tracks = replace(learning, track=learning.track[seen], time=learning.time[seen], xy=learning.xy[seen])
+    with pytest.raises(InputError, match="a position every 3"):
+        mine(tracks)
 
 
 def test_pedestrians_get_rules_of_their_own():

@@ -156,6 +156,20 @@ def test_a_pedestrian_who_crosses_holds_a_car_up_and_one_on_the_pavement_does_no
     assert culprits(score(observe([waiting, passing]), rules)) == [("0", "stopped")]
 
 
+@pytest.mark.parametrize("fraction", [0.2, 0.7])
+def test_a_stall_is_found_at_one_position_a_second(rules, fraction):
+    tracks = observe([OFFENCES["stopped"]])
+    seen = abs(tracks.time % 1 - fraction) < 0.01
+    tracks = replace(tracks, track=tracks.track[seen], time=tracks.time[seen], xy=tracks.xy[seen])
+    assert culprits(score(tracks, rules)) == [("0", "stopped")]
+
+
+def test_a_parked_car_whose_box_wanders_is_no_journey_and_no_stall(rules):
+    wandering = Trip(np.arange(0, 200, 20), in_lane("east", -2, 40 + 2 * (np.arange(10) % 2)))
+    found = score(observe([wandering]), rules)
+    assert found.journeys == found.anomalies == []
+
+
 def test_a_queue_on_an_exit_is_not_a_row_of_stalls(rules):
     queue = [drive("west 2>east 2", 20 + 2 * i).pausing(26 + 1.3 * i, 40) for i in range(4)]
     assert culprits(score(observe(queue), rules)) == [("0", "stopped")]

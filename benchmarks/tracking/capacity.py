@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import islice
 
 import av
 
@@ -100,9 +101,9 @@ def memory(folder):
 def _throughput(cores, paths):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     detector = load_detector(threads=cores)
-    track(paths[0], detector)
-    began = time.perf_counter()
     with ThreadPoolExecutor(len(paths)) as pool:
+        list(pool.map(lambda path: list(islice(track_recording([path], detector), 4)), paths))  # start-up
+        began = time.perf_counter()
         list(pool.map(lambda path: track(path, detector), paths))
     return len(paths) * recording_seconds(paths[:1]) / (time.perf_counter() - began)
 

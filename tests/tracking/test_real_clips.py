@@ -1,5 +1,7 @@
 """Accuracy must not drop on the labelled clips and detections, as TrackEval scores it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -55,6 +57,15 @@ def test_integers_find_what_the_published_weights_find(default, shared):
     theirs, ours = detr.Detr(Network(published, "CPU", 1), detr.PIXELS)(image), default.detect(image)
     best = [max(overlap(box, other) for other in ours.boxes) for box in theirs.boxes[theirs.scores > 0.7]]
     assert len(best) >= 5 and np.mean(best) > 0.85
+
+
+def test_cameras_that_share_a_detector_each_get_their_own_results(shared):
+    detector = load_detector(str(shared / "data" / "models" / "yolox_nano.onnx"))
+    images = [next(read_recording([shared / "data" / "video" / f"{clip}.mp4"])).image for clip in CLIPS]
+    alone = [detector.detect(image) for image in images]
+    with ThreadPoolExecutor(4) as pool:
+        for found, expected in zip(pool.map(detector.detect, images * 10), alone * 10, strict=True):
+            np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.5)
 
 
 def test_cached_weights_are_used_without_the_hub(default, monkeypatch):

@@ -7,6 +7,7 @@ python consumer.py 127.0.0.1:9092 oddlane.anomalies
 import asyncio
 import json
 import sys
+from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer
 
@@ -25,4 +26,5 @@ async def main(brokers: str, topic: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(main(*sys.argv[1:]))

@@ -12,8 +12,10 @@ from tracking.errors import InputError
 
 
 @contextmanager
-def new_file(path: Path, force: bool) -> Iterator[Path]:
+def new_file(path: Path, force: bool, inputs: Iterable[Path | None]) -> Iterator[Path]:
     """Yield a draft to write, which becomes `path` if the block succeeds."""
+    if any(given and given.resolve() == path.resolve() for given in inputs):
+        raise InputError(f"--out would replace the input {path}")
     if path.is_dir():
         raise InputError(f"{path} is a folder; --out needs a file name")
     if path.exists() and path.stat().st_size and not force:
@@ -44,8 +46,12 @@ def new_folder(path: Path, force: bool) -> Iterator[Path]:
 def _drafts_near(folder: Path) -> Iterator[Path]:
     # On the target's own file system, so that the final move is a rename.
     existing = next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
-    with tempfile.TemporaryDirectory(prefix=".oddlane-", dir=existing) as drafts:
-        yield Path(drafts)
+    try:
+        drafts = tempfile.TemporaryDirectory(prefix=".oddlane-", dir=existing)
+    except OSError as error:
+        raise InputError(f"cannot write in {existing}: {error.strerror}") from error
+    with drafts:
+        yield Path(drafts.name)
 
 
 def write_anomalies(folder: Path, anomalies: Iterable[Anomaly]) -> None:

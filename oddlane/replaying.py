@@ -11,7 +11,7 @@ from detectors.traffic.support import TooFewVehicles
 from oddlane.inputs import with_progress
 from oddlane.report.traffic import write_report
 from oddlane.results import write_results
-from oddlane.summary import caveats, describe_findings, describe_rules
+from oddlane.summary import caveats, describe_findings, describe_rules, mismatch
 from streams.replay import BATCH_SECONDS, replay
 from tracking.tracks import Tracks, concatenate, trusted
 
@@ -39,7 +39,7 @@ def replay_into(
     elif site:
         rules = revise(rules, site)
     if rules:
-        note = caveats(rules)
+        note = " ".join(filter(None, [mismatch(rules, tracks), caveats(rules)])) or None
         (folder / "rules.json").write_bytes(encode_rules(rules))
 
     pieces = (piece for batch in batches for piece in batch.batches(BATCH_SECONDS))

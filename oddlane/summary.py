@@ -5,6 +5,8 @@ from collections import Counter
 from detectors.traffic.events import Findings
 from detectors.traffic.rules import Rules
 from detectors.traffic.support import SETTLED_VEHICLES
+from detectors.traffic.zones import ZoneMap
+from tracking.tracks import Tracks
 
 LEVEL_WORDS = {"point": "point", "sequence": "sequence", "cooccurrence": "co-occurrence"}
 
@@ -27,9 +29,10 @@ def caveats(rules: Rules) -> str | None:
     """What the rules cannot be trusted to say."""
     notes, basis = [], rules.basis
     if basis.provisional:
+        minutes = max(1, (basis.end - basis.start) / 60)
         notes.append(
             f"These rules are provisional: they rest on {basis.vehicles} vehicles in "
-            f"{(basis.end - basis.start) / 60:.0f} min, so turns from little-used lanes are not judged. "
+            f"{minutes:.0f} min, so turns from little-used lanes are not judged. "
             f"About {SETTLED_VEHICLES} vehicles settle them."
         )
     if rules.unjudged:
@@ -42,6 +45,15 @@ def caveats(rules: Rules) -> str | None:
             f"and a route is written {rules.routes[0].name}."
         )
     return " ".join(notes) or None
+
+
+def mismatch(rules: Rules, tracks: Tracks) -> str | None:
+    """A warning if the rules seem to be of another view. Scoring would find nothing, and look all clear."""
+    first = tracks.between(tracks.start, tracks.time[0] + 120) if len(tracks) else tracks
+    rescaled = rules.picture and tracks.picture not in (None, rules.picture)
+    if len(first.ids) < 5 or rescaled or ZoneMap(rules).share_on_road(first) > 0.25:
+        return None
+    return "Hardly any track touches the lanes of these rules. Are they of another camera, or in other units?"
 
 
 def describe_findings(found: Findings, rules: Rules) -> list[str]:

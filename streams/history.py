@@ -36,7 +36,8 @@ def read_tracks_topic(
     except KAFKA_FAILURES as error:
         raise InputError(explain(kafka, error)) from None
     if not chunks:
-        raise InputError(f"{Topic.TRACKS.on(kafka)} holds nothing from the camera {camera} for that time")
+        when = " for that time; a file without dates starts at 0 s" if math.isfinite(start) else ""
+        raise InputError(f"{Topic.TRACKS.on(kafka)} holds nothing from the camera {camera}{when}")
     return concatenate(chunks)
 
 

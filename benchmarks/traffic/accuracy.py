@@ -19,7 +19,7 @@ COLUMNS = {
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(NAMES))
-@click.option("--seed", default=1, help="Of the simulated scenes.")
+@click.option("--seed", default=2, help="Of the simulated scenes.")
 def main(names, seed):
     print("| junction |", " | ".join(COLUMNS), "| health alerts |\n|", "--- |" * (len(COLUMNS) + 2))
     for name in names or NAMES:

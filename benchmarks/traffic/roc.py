@@ -19,7 +19,7 @@ SENSITIVITIES = (0, 0.25, 0.5, 0.75, 1)
 
 
 @click.command(help=__doc__)
-@click.option("--seed", default=1)
+@click.option("--seed", default=2)
 def main(seed):
     points = defaultdict(list)
     for name in (name for name, scene in SCENES.items() if "violations" not in scene.then):

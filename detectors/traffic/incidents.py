@@ -13,7 +13,10 @@ from detectors.traffic.rules import Rules
 
 MISFIT_OFFENDERS = 7.0  # more than usual, in a row of vehicles
 MISFIT_MEMORY = 12.0
+LAYOUT = "layout"  # not a level: its offenders are the vehicles that follow no route at all
+LAYOUT_WEIGHT = 0.25  # poor tracking makes short runs of them
 MISFIT_WORDS = {
+    LAYOUT: ("follow no known route", "a moved camera, poor tracks or another camera's rules"),
     "point": ("drive where or how they did not before", "roadworks or a moved camera"),
     "sequence": ("take routes that were rare", "a closed lane or new markings"),
     "cooccurrence": ("enter when their lane used to wait", "a new signal plan, or a signal that is off"),
@@ -43,7 +46,7 @@ class Incidents:
             return
         if kind != "forbidden_route":
             self.count_offender(level)
-            if f"misfit {level}" in self._state.open:
+            if f"misfit {level}" in self._state.open or f"misfit {LAYOUT}" in self._state.open:
                 return
         self._open(
             _key(user, level),
@@ -81,7 +84,9 @@ class Incidents:
             if _key(user, level) in self._state.open:
                 self._close(_key(user, level), path=self.in_source(user.path))
             if level in self._state.surplus:
-                self._state.surplus[level] -= max(0.025, 2 * self._rules.offence_rates[level])
+                rate = self._rules.offence_rates[level]
+                allowed = LAYOUT_WEIGHT * (1 + rate) / 2 if level == LAYOUT else max(0.025, 2 * rate)
+                self._state.surplus[level] -= allowed
                 if self._state.surplus[level] <= 0:
                     del self._state.surplus[level]
                     self.end_alert(f"misfit {level}", self.now)
@@ -102,7 +107,7 @@ class Incidents:
             self.end_alert(key, time)
         self._state.surplus.clear()
 
-    def count_offender(self, level: Level, chance: float = 1.0) -> None:
+    def count_offender(self, level: str, chance: float = 1.0) -> None:
         """Raise an alert once there are too many for the rules to be right."""
         assert self._rules
         if level not in self._rules.offence_rates:  # still being mined
@@ -115,7 +120,7 @@ class Incidents:
                 "rules_do_not_fit",
                 self.now,
                 f"The rules no longer fit: many vehicles {symptom}, which suggests {cause}. "
-                "Alerts of this level are held back until that ends; if it is to stay, mine the rules again.",
+                "Alerts that rest on them are held back until that ends; if it is to stay, mine them again.",
             )
 
     def _open(self, key: str, **fields: Any) -> None:

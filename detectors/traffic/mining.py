@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from detectors.anomaly import Anomaly, last_revisions
 from detectors.traffic.clospan import closed_subsequences
 from detectors.traffic.events import Findings
+from detectors.traffic.incidents import LAYOUT
 from detectors.traffic.junction import Junction
 from detectors.traffic.layout import box_outline
 from detectors.traffic.names import BOX, arm_of, route_name
@@ -105,6 +106,8 @@ def _with_histogram(rules: Rules, found: Findings) -> Rules:
         unjudged.add("lane_change_in_box")
     levels = Counter(anomaly.level for anomaly in rare if anomaly.kind not in unjudged)
     rates = {level: round(levels[level] / vehicles, 4) for level in ("point", "sequence", "cooccurrence")}
+    routed = [bool(journey.movement) for journey in found.journeys if journey.road_user not in VULNERABLE]
+    rates[LAYOUT] = round(routed.count(False) / max(len(routed), 1), 4)
     return replace(
         rules,
         usual_atoms=dict(usual_atoms),

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from detectors.traffic.cooccurrence import CooccurrenceLevel, SignalBelief
 from detectors.traffic.events import Findings, Journey
-from detectors.traffic.incidents import Incidents
+from detectors.traffic.incidents import LAYOUT, LAYOUT_WEIGHT, Incidents
 from detectors.traffic.names import BOX
 from detectors.traffic.point import PointLevel
 from detectors.traffic.road_users import VULNERABLE, RoadUser, Roster, Sample
@@ -72,6 +72,8 @@ class Levels:
         self.cooccurrence.step(tick * TICK, in_box, entering, waiting, found)
         for user in self._roster.expire((tick + 1) * TICK):
             self._release(user, found)
+            if user.travels and not user.passage.movement and user.now.kind not in VULNERABLE:
+                self._incidents.count_offender(LAYOUT, LAYOUT_WEIGHT)
 
     def clear(self, time: float, found: Findings) -> None:
         """End everything under way: nothing was seen after `time`."""

@@ -62,6 +62,8 @@ class Site(Struct, frozen=True, forbid_unknown_fields=True):
     """Routes (`north 1>east 2`) or movements that are lawful, however rare."""
     forbid: Names = []
     """Routes or movements that are unlawful, however common."""
+    y_down: bool = False
+    """Says that a table's y grows downwards, as in a picture."""
     sensitivity: Annotated[float, Meta(ge=0, le=1)] = 0.5
     """Raising it finds more violations and raises more false alarms."""
 

@@ -20,6 +20,7 @@ from detectors.traffic.trails import mine_trails
 from tracking.errors import InputError
 from tracking.tracks import Floats, Tracks
 
+SHORTEST_SECONDS = 30  # in less, 50 tracks are rather the pieces of a few
 LONGEST_INTERVAL = 2.1  # seconds
 MAGNIFIED = 1.25
 MOST_PATHS = 2500  # the cost of finding the sides grows with their square
@@ -42,14 +43,23 @@ def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
     users = _follow(tracks, samples, ground)
     vehicles = _vehicles(users)
     if len(vehicles) < MINIMUM_VEHICLES:
+        if (site.calibration or site.masks) and count_vehicles(tracks) >= 2 * MINIMUM_VEHICLES:
+            raise InputError(
+                f"the site's calibration or masks leave only {len(vehicles)} moving vehicles; "
+                "are their points in the tracks' own coordinates?"
+            )
         raise TooFewVehicles(len(vehicles))
+    if (seconds := tracks.end - tracks.start) < SHORTEST_SECONDS:
+        raise TooFewVehicles(
+            len(vehicles), f"Too short to learn from: {seconds:.0f} s. Some minutes are needed."
+        )
     chosen = [vehicles[i] for i in np.unique(np.linspace(0, len(vehicles) - 1, MOST_PATHS).astype(int))]
 
     survey = _survey(chosen, ground, np.eye(3) if site.calibration else _by_lanes(chosen, ground, site), site)
     routes = []
     if survey.lanes:
         layout = Layout(survey.ground, survey.paths, survey.lanes, survey.steps)
-        y_down = tracks.picture is not None or layout.looks_like_a_picture
+        y_down = site.y_down or tracks.picture is not None or layout.looks_like_a_picture
         arms = layout.arms(y_down, previous.arms if previous else [])
         routes = layout.routes()
     if not routes:

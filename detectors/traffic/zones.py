@@ -92,6 +92,11 @@ class ZoneMap:
         beside = np.flatnonzero(distance < 1.5 * LANE_WIDTH).tolist()
         return {i: self.stations[inbound[nearest[i]]].zone for i in beside if self.stations[i].outbound}
 
+    def share_on_road(self, tracks: Tracks) -> float:
+        """Of the tracks, how many touch a lane or the box."""
+        on_road = {seen.track_id for seen in self.locate(tracks)[1] if not seen.area}
+        return len(on_road) / max(len(tracks.ids), 1)
+
     def locate(self, tracks: Tracks) -> tuple[Integers, list[Sample]]:
         """The samples of whole ticks, and the tick of each."""
         samples, xy = on_ground(sample(tracks, self._site.masks), self.ground)

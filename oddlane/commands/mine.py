@@ -51,7 +51,7 @@ def mine(
 
     if bool(inputs) == bool(camera) or (inputs and (since or until)):
         raise InputError("give either INPUT, or --camera with --since and --until if wanted")
-    with new_file(out, force) as draft:
+    with new_file(out, force, [*inputs, site_file]) as draft:
         old = read_rules(previous) if previous else None
         if not (previous or camera):
             with suppress(InputError, FileNotFoundError):  # --force may also replace what is no rules file

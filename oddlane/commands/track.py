@@ -46,9 +46,7 @@ def track(
         raise InputError("give either videos or --detections")
     if out.suffix.lower() not in (".csv", ".parquet", ".txt"):
         raise InputError(f"--out must end in .csv, .parquet or .txt, unlike {out}")
-    if out.resolve() in {path.resolve() for path in (*videos, detections) if path}:
-        raise InputError(f"--out would replace the input {out}")
-    with new_file(out, force) as draft:
+    with new_file(out, force, [*videos, detections]) as draft:
         from oddlane.inputs import with_progress
         from tracking import mot
         from tracking.boxes import CLASSES

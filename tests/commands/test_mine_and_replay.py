@@ -4,12 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.servers import wait_for
-from tests.traffic.crossing import OFFENCES
+from tests.traffic.crossing import OFFENCES, eventful
+from tracking.tables import write_tracks
 
 REPLAY = "replay in/check.csv --rules in/rules.json --out out"
 
@@ -99,6 +101,38 @@ def test_a_bad_input_gets_one_line_and_leaves_nothing(oddlane, command, name, co
 def test_a_file_that_is_not_rules_is_named(oddlane):
     result = oddlane("replay in/check.csv --rules in/check.csv --out out")
     assert result.exit_code == 1 and "in/check.csv: not a rules file" in result.output
+
+
+def test_rules_of_another_view_give_no_false_all_clear(oddlane):
+    tracks = eventful()
+    write_tracks([replace(tracks, xy=tracks.xy * 10 + 900)], Path("other.csv"))
+    assert "another camera" in oddlane("replay other.csv --rules in/rules.json --out out").output
+    assert "another camera" in Path("out/report.html").read_text()
+    assert "another camera" not in oddlane(f"{REPLAY} --force").output
+
+
+def test_a_site_can_say_that_y_points_down(oddlane):
+    Path("site.toml").write_text("y_down = true")
+    oddlane("replay in/check.csv --site site.toml --out out")
+    assert "top>bottom" in {row["movement"] for row in rows("out/counts.csv")}
+
+
+def test_a_misplaced_calibration_is_not_blamed_on_the_traffic(oddlane):
+    corners = [[0, 0], [10, 0], [10, 10], [0, 10]]
+    Path("site.toml").write_text(
+        f"calibration = {{source={[[x + 900, y] for x, y in corners]}, metres={corners}}}"
+    )
+    assert (
+        "calibration or masks leave only 0"
+        in oddlane("mine in/learn.parquet --site site.toml --out r").output
+    )
+
+
+@pytest.mark.parametrize("command", ["mine", "track", "track --fps 10 --detections"])
+def test_an_input_is_never_replaced(oddlane, command):
+    Path("given.txt").write_text("mine")
+    assert "would replace the input" in oddlane(f"{command} given.txt --out ./given.txt --force").output
+    assert Path("given.txt").read_text() == "mine"
 
 
 def test_earlier_results_go_only_with_force_and_only_for_new_ones(oddlane):

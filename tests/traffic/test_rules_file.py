@@ -14,6 +14,13 @@ from tracking.errors import InputError
 STORED = Path(__file__).with_name("stored")
 
 
+def leaves(value, *path):
+    if not isinstance(value, dict | list):
+        return [(*path, value)]
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return [leaf for key, part in parts for leaf in leaves(part, *path, key)]
+
+
 def test_rules_come_back_whole_and_their_version_follows_their_content(rules):
     assert decode_rules(encode_rules(rules)) == rules
     assert revise(rules, Site()).version == rules.version != revise(rules, Site(sensitivity=0.6)).version
@@ -22,7 +29,7 @@ def test_rules_come_back_whole_and_their_version_follows_their_content(rules):
 def test_rules_and_state_of_format_1_still_open():
     text = gzip.decompress((STORED / "rules-1.json.gz").read_bytes())
     rules = decode_rules(text)
-    assert json.loads(encode_rules(rules)).items() >= json.loads(text).items()
+    assert set(leaves(json.loads(encode_rules(rules)))) >= set(leaves(json.loads(text)))
 
     # Saved at 120.2 s, with the red runner just over its line.
     junction, tracks = Junction("camera", rules, (STORED / "state-1.msgpack").read_bytes()), eventful()

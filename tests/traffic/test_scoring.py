@@ -107,6 +107,11 @@ def test_a_new_signal_plan_gives_one_alert_in_place_of_a_flood(rules):
     assert kinds.count("against_signal") <= 8
 
 
+def test_traffic_away_from_every_route_gives_one_alert(rules):
+    tracks = observe(lawful_traffic(5))
+    assert culprits(score(replace(tracks, xy=tracks.xy + 150), rules)) == [("", "rules_do_not_fit")]
+
+
 def test_a_lane_change_on_the_approach_is_no_anomaly(rules):
     trip = drive("south 1>west 1", 20)
     merging = along([in_lane("south", 2, 70), in_lane("south", 2, 45), in_lane("south", 1, 30)], 0)

@@ -45,7 +45,9 @@ class Table:
         if not self.names:
             raise InputError(f"{self.path} has no header; name its columns with --columns")
         names = ", ".join(self.names)[:200]
-        raise InputError(f"{self.path} has no {candidates[0]} column among {names}; name them with --columns")
+        raise InputError(
+            f"{self.path} has no {candidates[0]} column among {names}; --columns can rename them"
+        )
 
     def column(self, name: str) -> pl.Series:
         return self.cells[str(self.names.index(name))]

@@ -30,17 +30,19 @@ def main(seed):
             for level in figures.keys() & LEVELS:
                 points[level, sensitivity].append((100 * figures[f"false {level}"], 100 * figures[level]))
 
-    figure, panels = plt.subplots(1, 3, figsize=(10, 3.4), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(1, 3, figsize=(10, 3.4), sharex=True, sharey=True, layout="constrained")
     for level, panel in zip(LEVELS, panels, strict=True):
         curve = [tuple(map(mean, zip(*points[level, s], strict=True))) for s in SENSITIVITIES]
-        panel.plot(*zip(*curve, strict=True), marker="o")
+        panel.plot(*zip(*curve, strict=True), color="grey", clip_on=False)
         for sensitivity, point in zip(SENSITIVITIES, curve, strict=True):
             print(f"{level} at {sensitivity}: {point[1]:.1f}% found, {point[0]:.3f}% false alarms")
-            panel.annotate(f"{sensitivity}", point, xytext=(6, -11), textcoords="offset points")
+            panel.plot(
+                *point, "o", color=plt.cm.viridis(float(sensitivity)), label=sensitivity, clip_on=False
+            )
         panel.set(title=LEVEL_WORDS[level], xlabel="normal vehicles with a false alarm, %")
-        panel.margins(0.12)
         panel.grid(alpha=0.3)
-    panels[0].set(ylabel="offenders found, %", ylim=(None, 101))
+    panels[0].set(ylabel="offenders found, %", xlim=(-0.005, 0.15), ylim=(None, 101))
+    panels[-1].legend(title="sensitivity", loc="lower right")
     figure.savefig(ROOT / "docs" / "pictures" / "roc.png", dpi=100)
 
 

@@ -28,6 +28,8 @@ class IncidentState(Struct):
     """By the key of a road user and a level, or of a health alert."""
     surplus: dict[str, float] = {}
     """For each level, a CUSUM of offenders beyond the usual rate."""
+    held_back: list[str] = []
+    """The levels whose rules do not fit. They share one alert."""
 
 
 class Incidents:
@@ -46,7 +48,7 @@ class Incidents:
             return
         if kind != "forbidden_route":
             self.count_offender(level)
-            if f"misfit {level}" in self._state.open or f"misfit {LAYOUT}" in self._state.open:
+            if level in self._state.held_back or LAYOUT in self._state.held_back:
                 return
         self._open(
             _key(user, level),
@@ -89,7 +91,9 @@ class Incidents:
                 self._state.surplus[level] -= allowed
                 if self._state.surplus[level] <= 0:
                     del self._state.surplus[level]
-                    self.end_alert(f"misfit {level}", self.now)
+                    self._state.held_back = [other for other in self._state.held_back if other != level]
+        if not self._state.held_back:
+            self.end_alert("misfit", self.now)
 
     def alert(self, key: str, kind: str, start: float, explanation: str) -> None:
         """Open a health anomaly, unless it is open."""
@@ -103,9 +107,9 @@ class Incidents:
 
     def end_rule_alerts(self, time: float) -> None:
         """Close the alerts that say the rules are missing or do not fit."""
-        for key in ("learning", *(f"misfit {level}" for level in MISFIT_WORDS)):
+        for key in ("learning", "misfit"):
             self.end_alert(key, time)
-        self._state.surplus.clear()
+        self._state.surplus, self._state.held_back = {}, []
 
     def count_offender(self, level: str, chance: float = 1.0) -> None:
         """Raise an alert once there are too many for the rules to be right."""
@@ -113,10 +117,11 @@ class Incidents:
         if level not in self._rules.offence_rates:  # still being mined
             return
         surplus = self._state.surplus[level] = min(self._state.surplus.get(level, 0) + chance, MISFIT_MEMORY)
-        if surplus > MISFIT_OFFENDERS:
+        if surplus > MISFIT_OFFENDERS and level not in self._state.held_back:
+            self._state.held_back.append(level)
             symptom, cause = MISFIT_WORDS[level]
             self.alert(
-                f"misfit {level}",
+                "misfit",
                 "rules_do_not_fit",
                 self.now,
                 f"The rules no longer fit: many vehicles {symptom}, which suggests {cause}. "

@@ -185,7 +185,7 @@ class SequenceLevel:
         rules, route = self._rules, route_name(entry, exit)
         from_lane = sum(self._routes[name].vehicles for name in self._routes_from[entry])
         took = rules.rare_routes.get(route, 0)
-        rare = took < support(rules.basis.vehicles) and is_rare(took, from_lane)
+        rare = took * rules.site.patience**2 < support(rules.basis.vehicles) and is_rare(took, from_lane)
         return rare or self._ruling(entry, exit) is False
 
     def _nearest_route(self, entry: str, exit: str) -> Route | None:

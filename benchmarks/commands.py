@@ -26,6 +26,7 @@ from streams.rules_store import RulesStore
 from tests.servers import running
 
 SIZES = (1, 10)
+REPEATS = 5  # of the usual size, whose short runs vary most
 TABLE, VIDEO, READINGS = "tracks{0}.csv.gz", "video{0}.mp4", "readings{0}.csv"
 COMMANDS = {
     "--help": "--help",
@@ -117,7 +118,8 @@ def rows(is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Cost]]]:
         lines = list(dict.fromkeys(line.format(size) for size in SIZES))
         runs = [oddlane(line) if name in COMMANDS else ["-c", line] for line in lines]
         measure(runs[0])  # fills the caches of bytecode, Numba and the model
-        yield name, [measure(run) for run in runs]
+        usual = sorted(measure(runs[0]) for _ in range(REPEATS))[REPEATS // 2]
+        yield name, [usual, *map(measure, runs[1:])]
     if is_wanted(name := "demo, compiling first"):
         yield name, [measure(oddlane("demo --out demo"), NUMBA_CACHE_DIR=str(Path("numba").resolve()))]
 

@@ -99,7 +99,6 @@ def memory(folder):
 
 
 def _throughput(cores, paths):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     detector = load_detector(threads=cores)
     with ThreadPoolExecutor(len(paths)) as pool:
         list(pool.map(lambda path: list(islice(track_recording([path], detector), 4)), paths))  # start-up
@@ -108,10 +107,20 @@ def _throughput(cores, paths):
     return len(paths) * recording_seconds(paths[:1]) / (time.perf_counter() - began)
 
 
+def _on_cores(count, paths):
+    """The new process inherits the limit. One that set its own would leave its libraries' threads free."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        return in_a_new_process(_throughput, count, paths)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def cores(folder):
     rows = []
     for count in (1, 4):
-        one, two = (in_a_new_process(_throughput, n, [busy_video(folder, 720, 2)] * count) for n in (1, 2))
+        one, two = (_on_cores(n, [busy_video(folder, 720, 2)] * count) for n in (1, 2))
         rows.append([count, one, two, f"{two / one:.2f}"])
     header = ["720p sources", "One core", "Two cores", "Ratio"]
     print_table("Seconds of video a second, by the wall clock", header, rows)
@@ -119,7 +128,7 @@ def cores(folder):
 
 def start_up(folder):
     ffmpeg("-i", BUSY, "-frames:v", 5, short := folder / "short.mp4")
-    program, rows = [sys.executable, "-c", "from oddlane.cli import main; main()", "track", short], []
+    program, rows = [sys.executable, "-m", "oddlane", "track", short], []
     for name, detector in {"Default": "detr", "YOLOX-nano": YOLOX, "`motion`": "motion"}.items():
         runs = []
         for _ in range(3):

@@ -152,7 +152,7 @@ def _usable(boxes: Floats, scores: Floats) -> tuple[int, Integers]:
     sound = np.zeros(len(boxes), np.bool_)
     for i in range(len(boxes)):
         sound[i] = 0 < boxes[i, 2] - boxes[i, 0] < 1e6 and 0 < boxes[i, 3] - boxes[i, 1] < 1e6
-    return len(boxes) - sound.sum(), distinct(boxes, np.where(sound, scores, 0.0), DUPLICATE_OVERLAP)
+    return len(boxes) - int(sound.sum()), distinct(boxes, np.where(sound, scores, 0.0), DUPLICATE_OVERLAP)
 
 
 @njit(cache=True)

@@ -87,7 +87,7 @@ def road_layer(view: View, rules: Rules) -> Markup:
     view = view.for_picture(rules.picture)
     lanes = "".join(view.line(lane.left_edge + lane.right_edge[::-1]) + "Z" for lane in rules.lanes)
     # The box follows the traffic, so it may not meet the lanes. A wedge from each one fills the chinks.
-    middle = np.mean(rules.box, axis=0)
+    middle = tuple(np.mean(rules.box, axis=0).tolist())
     ends = [(lane.left_edge[-lane.inbound], lane.right_edge[-lane.inbound]) for lane in rules.lanes]
     wedges = "".join(view.line([*end, middle]) + "Z" for end in ends)
     areas = [tag("path", d=outline) for outline in (view.line(rules.box), wedges)]

@@ -44,7 +44,7 @@ def refuse_named_recordings(table: Table, time: Floats) -> None:
 def _overlap(part: Integers, time: Floats) -> bool:
     """Whether parts take turns on the clock, rather than one after another."""
     in_time = part[np.argsort(time, kind="stable")]
-    return np.count_nonzero(np.diff(in_time)) > 10 * (part.max() + 1)
+    return bool(np.count_nonzero(np.diff(in_time)) > 10 * (part.max() + 1))
 
 
 def refuse_restarts(time: Floats, track: Integers, kind: Integers) -> None:

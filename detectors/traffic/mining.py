@@ -21,7 +21,6 @@ from detectors.traffic.road_users import VULNERABLE
 from detectors.traffic.rules import Route, Rules, revise
 from detectors.traffic.site import Site
 from detectors.traffic.support import ROAD_KNOWN_VEHICLES, support
-from detectors.traffic.survey import count_vehicles as count_vehicles
 from detectors.traffic.survey import draft_rules
 from detectors.traffic.zones import BESIDE
 from tracking.tracks import Tracks

@@ -29,10 +29,9 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:
-            about_file = (
-                isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-            )
-            raise click.ClickException(about_file or str(error)) from error
+            if isinstance(error, OSError) and error.filename:
+                raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=Commands, epilog="Example: oddlane replay junction.mp4 --out results")

@@ -36,7 +36,7 @@ def on_ground(samples: Samples, ground: Floats) -> tuple[Samples, Floats]:
     kept = in_front & (lengths(xy) < REACH)
     if kept.all():
         return samples, xy
-    return Samples(samples.tick[kept], samples.track[kept], samples.time[kept], samples.xy[kept]), xy[kept]
+    return samples.take(kept), xy[kept]
 
 
 def _from_basis(points: Floats) -> Floats:
@@ -113,8 +113,8 @@ def _best_view(points: Floats, scale: float, cost: Callable[[Floats, float], flo
 
 def _strides(samples: Samples, most: int = 6000) -> tuple[Floats, Floats, Floats]:
     """Start, end and duration of one-second stretches in which a track really moved."""
-    order = np.argsort(samples.track, kind="stable")
-    track, time, xy = samples.track[order], samples.time[order], samples.xy[order]
+    ordered = samples.by_track()
+    track, time, xy = ordered.track, ordered.time, ordered.xy
     seconds = time[2:] - time[:-2]
     first = np.flatnonzero((track[2:] == track[:-2]) & (seconds < LONGEST_STRIDE))
     speed = lengths(xy[first + 2] - xy[first]) / seconds[first]

@@ -31,7 +31,7 @@ class PointLevel:
         zone = now.area or station.zone
         heading: Heading = "along"
         if station.zone != BOX:  # the box has no one direction
-            agreement = user.heading_x * station.direction_x + user.heading_y * station.direction_y
+            agreement = station.agreement(user)
             heading = "along" if agreement > 0.5 else "against" if agreement < -0.7 else "across"
         if user.atom != (zone, heading, True):
             user.atom = zone, heading, True

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detectors.traffic.geometry import inside
 from detectors.traffic.site import Outline
@@ -23,6 +24,12 @@ class Samples:
     track: Integers
     time: Floats
     xy: Floats
+
+    def take(self, rows: NDArray) -> "Samples":
+        return Samples(self.tick[rows], self.track[rows], self.time[rows], self.xy[rows])
+
+    def by_track(self) -> "Samples":
+        return self.take(np.argsort(self.track, kind="stable"))
 
 
 def sample(tracks: Tracks, masks: Sequence[Outline] = ()) -> Samples:

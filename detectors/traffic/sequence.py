@@ -43,7 +43,7 @@ class SequenceLevel:
 
     def moved(self, user: RoadUser, station: Station, found: Findings) -> None:
         passage = user.passage
-        agreement = user.heading_x * station.direction_x + user.heading_y * station.direction_y
+        agreement = station.agreement(user)
         along = agreement > 0.5
         if passage.entry is None:
             if lane := self._approach_at(user.now.station, agreement):
@@ -74,7 +74,7 @@ class SequenceLevel:
     def _came_from_a_line(self, user: RoadUser) -> bool:
         """Credit a vehicle that is first seen at or just past a stop line with that line's lane."""
         first = self._zones.stations[user.first_station]
-        agreement = user.heading_x * first.direction_x + user.heading_y * first.direction_y
+        agreement = first.agreement(user)
         lane = self._approach_at(user.first_station, agreement)
         if first.zone == BOX and first.along < 2 * COMMITTED and agreement > 0.7:
             lane = self._routes[first.line].entry
@@ -161,11 +161,8 @@ class SequenceLevel:
         assert passage.entry
         lawful = self._usual_lanes(passage) or self._borderline(user)
         entry, exit = lawful or (passage.entry, passage.exits[0])
-        passage.finished, passage.route, passage.movement = (
-            True,
-            route_name(entry, exit),
-            movement_name(entry, exit),
-        )
+        passage.finished = True
+        passage.route, passage.movement = route_name(entry, exit), movement_name(entry, exit)
         if user.excluded or user.now.kind in VULNERABLE:
             return
         zones = [*passage.approach, BOX, *passage.exits]

@@ -95,8 +95,8 @@ def draft_rules(tracks: Tracks, site: Site, previous: Rules | None) -> Rules:
 
 def _interval(samples: Samples) -> float:
     """The usual time between a track's samples."""
-    order = np.argsort(samples.track, kind="stable")
-    gaps = np.diff(samples.time[order])[np.diff(samples.track[order]) == 0]
+    ordered = samples.by_track()
+    gaps = np.diff(ordered.time)[np.diff(ordered.track) == 0]
     return float(np.median(gaps)) if len(gaps) else 0.0
 
 

@@ -73,6 +73,6 @@ class TrailLevel:
         if now.kind == "pedestrian":
             return None if len(nearby) else "in_carriageway"
         # A cyclist may use any lane in its direction.
-        against = user.heading_x * station.direction_x + user.heading_y * station.direction_y < -0.7
+        against = station.agreement(user) < -0.7
         usual = (dot(nearby, np.array([user.heading_x, user.heading_y])) > 0.5).any()
         return "wrong_way" if against and station.zone != BOX and not usual else None

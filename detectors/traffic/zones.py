@@ -10,7 +10,7 @@ from detectors.traffic.geometry import Line, cross, dot, inside, transform, trav
 from detectors.traffic.ground import on_ground
 from detectors.traffic.lanes import LANE_WIDTH
 from detectors.traffic.names import BOX
-from detectors.traffic.road_users import Sample
+from detectors.traffic.road_users import RoadUser, Sample
 from detectors.traffic.rules import Lane, Route, Rules
 from detectors.traffic.sampling import sample
 from tracking.tracks import Integers, Tracks
@@ -33,6 +33,10 @@ class Station(Struct, frozen=True, gc=False):
     direction_y: float
     usual_speed: float
 
+    def agreement(self, user: RoadUser) -> float:
+        """1 where a road user heads along the line, and -1 where it heads against it."""
+        return user.heading_x * self.direction_x + user.heading_y * self.direction_y
+
 
 class ZoneMap:
     def __init__(self, rules: Rules) -> None:
@@ -41,10 +45,12 @@ class ZoneMap:
         self._box = transform(self.ground, rules.box)
         ways: list[Lane | Route] = [*rules.lanes, *rules.routes]
         self.stations: list[Station] = []
-        self.lines = lines = {way.name: Line(transform(self.ground, way.centre)) for way in ways}
+        lines: dict[str, Line] = {}
+        self.lines = lines
         points, directions = [], []
         for way in ways:
-            centre, line = transform(self.ground, way.centre), lines[way.name]
+            centre = transform(self.ground, way.centre)
+            line = lines[way.name] = Line(centre)
             # Stations lie between the line's points, so that zones part exactly at a stop line.
             along = (line.along[1:] + line.along[:-1]) / 2
             points.append(line.at(along))
